@@ -1,0 +1,1 @@
+"""The `webgpt` command. Its public surface is the command line, not these modules."""

@@ -1,0 +1,21 @@
+"""The entry point. Commands import what they need when they run, so that this starts quickly."""
+
+import sys
+
+import typer
+
+from ..data.errors import UserError
+
+app = typer.Typer(
+    help="Teach a language model to answer questions by browsing and citing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {' '.join(str(error).split())}")
