@@ -1,7 +1,9 @@
 """Sentences, words and citation markers."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import sentencex
 
@@ -40,3 +42,29 @@ def cite(sentence: str, number: int) -> str:
     """A sentence from a page as a cited claim. Its own brackets must not read as citations."""
     claim = " ".join(sentence.replace("[", "(").replace("]", ")").split())
     return f"{claim} [{number}]"
+
+
+def answer_words(text: str) -> list[str]:
+    """SQuAD's normal form: lower case, without punctuation, articles or citation markers.
+
+    Dashes and slashes part words, and a possessive is dropped, so that "Tesla's 1890-1895 work"
+    holds both "Tesla" and "1890".
+    """
+    text = unicodedata.normalize("NFKC", CITATION.sub(" ", text)).casefold()
+    text = re.sub(r"['’]s\b|[-‐–—/]", " ", text)
+    text = re.sub(r"[^\w\s]|_", "", text)
+    return [word for word in text.split() if word not in ("a", "an", "the")]
+
+
+def contains_gold(answer: str, gold_answers: Iterable[str]) -> bool:
+    """Whether some gold answer appears in `answer` as a run of whole words."""
+    said = f" {' '.join(answer_words(answer))} "
+    golds = (" ".join(answer_words(gold)) for gold in gold_answers)
+    return any(f" {gold} " in said for gold in golds if gold)
+
+
+def word_f1(a: str, b: str) -> float:
+    """SQuAD's F1 over the words of two texts; 0 when they share none."""
+    first, second = Counter(answer_words(a)), Counter(answer_words(b))
+    shared = (first & second).total()
+    return 2 * shared / (first.total() + second.total()) if shared else 0.0

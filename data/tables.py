@@ -1,0 +1,126 @@
+"""The rows of a question list, as spreadsheets save it and as people type it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from .errors import UserError
+from .progress import note
+
+Rows = Iterator[tuple[int, dict[str, str]]]  # each row's line number, and its cells by column
+
+DELIMITERS = ",;\t|"
+HEADER_LINES = 20  # how far down a header may be
+SYNONYMS = {
+    "questions": "question",
+    "question_text": "question",
+    "query": "question",
+    "prompt": "question",
+    "answers": "gold_answers",
+    "gold": "gold_answers",
+    "gold_answer": "gold_answers",
+}
+
+
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    columns: list[str]
+
+
+def column_name(label: str) -> str:
+    """`Gold Answers`, `goldAnswers` and `answers` all name `gold_answers`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)
+    name = "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
+    return SYNONYMS.get(name, name)
+
+
+def table_rows(path: Path, text: str) -> Rows:
+    """The non-empty rows of a table, or of a list with one question a line."""
+    lines = text.split("\n")
+    is_table = path.suffix.lower() in (".csv", ".tsv")
+    header = _find_header(lines)
+    if header is None:
+        yield from _headless(path, text) if is_table else _plain_lines(lines)
+        return
+    above = lines[: header.line - 1]
+    if titles := sum(bool(line.strip(DELIMITERS + ' "')) for line in above):
+        note(f"{path}: the header is on line {header.line}; left out {titles} line(s) above it")
+    body = "\n".join(lines[header.line :])
+    if len(header.columns) == 1:
+        yield from _one_column(body, header.line + 1)
+    else:
+        yield from _columns(path, body, header)
+
+
+def _find_header(lines: list[str]) -> Header | None:
+    """The line that names a question column. A title may read "Questions" too, so the fullest
+    such line wins, and then the lowest."""
+    candidates = []
+    for number, line in enumerate(lines[:HEADER_LINES], start=1):
+        for delimiter in DELIMITERS:
+            cells = next(csv.reader([line[:2000]], delimiter=delimiter, skipinitialspace=True), [])
+            columns = [column_name(cell) for cell in cells]
+            if "question" in columns and "?" not in line:
+                candidates.append(Header(number, delimiter, columns))
+    return max(
+        candidates,
+        key=lambda each: (sum(map(bool, each.columns)), each.line, len(each.columns)),
+        default=None,
+    )
+
+
+def _plain_lines(lines: list[str]) -> Rows:
+    for number, line in enumerate(lines, start=1):
+        if line.strip():
+            yield number, {"question": line}
+
+
+def _one_column(body: str, first_line: int) -> Rows:
+    """With one column, a comma is part of the question whether or not it is in quotes."""
+    number = first_line
+    for match in re.finditer(r'(?:"((?:[^"]|"")*)"[ \t]*|.*)(?:\n|\Z)', body):
+        cell = match[0] if match[1] is None else match[1].replace('""', '"')
+        if cell.strip(DELIMITERS + " \n"):
+            yield number, {"question": cell}
+        number += match[0].count("\n")
+
+
+def _headless(path: Path, text: str) -> Rows:
+    """Without a header, only lines that cannot be rows of several cells are safe to read."""
+    lines = text.split("\n")
+    for number, row in _one_column(text, 1):
+        line = lines[number - 1].strip()
+        is_quoted = line != row["question"].strip()
+        is_prose = line.endswith("?") and not re.search(r"[,;]\S|[\t|]", line)
+        if re.search(f"[{DELIMITERS}]", line) and not (is_quoted or is_prose):
+            raise UserError(f"{path}, line {number}: expected a header with a `question` column")
+        yield number, row
+
+
+def _columns(path: Path, body: str, header: Header) -> Rows:
+    names = header.columns
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise UserError(f"{path}, line {header.line}: two columns mean `{twice[0]}`")
+    width = max(index for index, name in enumerate(names, start=1) if name)
+    csv.field_size_limit(max(csv.field_size_limit(), len(body)))  # evidence may be a whole page
+    reader = csv.reader(
+        io.StringIO(body), delimiter=header.delimiter, skipinitialspace=True, strict=True
+    )
+    number = header.line + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[width:]):
+                raise UserError(
+                    f"{path}, line {number}: more cells than the header's {width}; "
+                    f"put text that contains {header.delimiter!r} in double quotes"
+                )
+            is_header = [column_name(cell) for cell in cells] == names  # files joined end to end
+            if any(cell.strip() for cell in cells) and not is_header:
+                yield number, dict(zip(names, cells, strict=False))
+            number = header.line + reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path}, line {number}: unbalanced double quotes") from error
