@@ -2,7 +2,9 @@
 
 from .errors import UserError
 from .files import read_records, write_records
+from .questions import read_questions
 from .records import Answer, BrowserSettings, Comparison, Episode, Question, Reference
+from .splits import split_questions
 
 __all__ = [
     "Answer",
@@ -12,6 +14,8 @@ __all__ = [
     "Question",
     "Reference",
     "UserError",
+    "read_questions",
     "read_records",
+    "split_questions",
     "write_records",
 ]

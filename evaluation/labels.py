@@ -1,0 +1,37 @@
+"""What the report calls each system, metric and curve. An unknown name is shown as it is."""
+
+SYSTEMS = {
+    "scripted": "Script (no learning)",
+    "untrained": "Untrained model",
+    "bc": "Behavior cloning",
+    "ppo": "PPO",
+    "best_of_n": "Best-of-n",
+    "best_of_n_untrained_reward": "Best-of-n, untrained reward",
+}
+
+METRICS = {
+    "correct": "Correct",
+    "reward": "Reward",
+    "answered": "Answered",
+    "words": "Words",
+    "copy_rate": "Copy rate",
+}
+
+STAGES = {"bc": "Cloning", "reward": "Reward model", "ppo": "PPO"}
+
+# The logged values that are plotted. A stage that is not listed has all of its own plotted.
+CURVES = {
+    "bc": {"loss": "loss"},
+    "reward": {"loss": "loss", "validation_accuracy": "validation accuracy"},
+    "ppo": {
+        "reward": "reward",
+        "kl": "KL to the cloned model",
+        "entropy": "entropy",
+        "answered": "answered",
+        "value_loss": "value loss",
+    },
+}
+
+
+def system_label(name: str) -> str:
+    return SYSTEMS.get(name, name)
