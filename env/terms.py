@@ -1,0 +1,42 @@
+"""Words as the search index sees them: lower case, without accents, stemmed."""
+
+from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+
+from ..data.text import words
+
+STOP_WORDS = frozenset(
+    """a about am an and are as at be been being but by can could did do does for from had has have
+    he her his how i if in into is it its me my of on or our s she so t than that the their them
+    then there these they this those to was we were what when where which who whom whose why will
+    with would you your""".split()  # noqa: SIM905
+)
+
+
+def english_analyzer() -> TextAnalyzer:
+    return (
+        TextAnalyzerBuilder(Tokenizer.simple())
+        .filter(Filter.remove_long(64))
+        .filter(Filter.lowercase())
+        .filter(Filter.ascii_fold())
+        .filter(Filter.stemmer("english"))
+        .build()
+    )
+
+
+_ANALYZER = english_analyzer()
+
+
+def stems(text: str) -> list[str]:
+    return _ANALYZER.analyze(text)
+
+
+def keywords(text: str) -> list[str]:
+    """The distinct words that are not stop words, in order."""
+    return [word for word in dict.fromkeys(words(text)) if word not in STOP_WORDS]
+
+
+def query_terms(query: str) -> list[str]:
+    """Stop words count only in a query that has nothing else, such as "The Who"."""
+    kept = [word for word in query.split() if keywords(word)]
+    terms = stems(" ".join(kept) or query)
+    return list(dict.fromkeys(terms))
