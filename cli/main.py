@@ -5,6 +5,7 @@ import sys
 import typer
 
 from ..data.errors import UserError
+from . import browse, data
 
 app = typer.Typer(
     help="Teach a language model to answer questions by browsing and citing.",
@@ -12,6 +13,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(browse.corpus_app, name="corpus")
+app.command()(browse.page)
+app.command()(browse.browse)
+app.add_typer(data.data_app, name="data")
 
 
 def main() -> None:

@@ -239,3 +239,7 @@ _COMMANDS: list[tuple[re.Pattern[str], Callable[..., str]]] = [
     (re.compile(r"Back"), Browser._back),
     (re.compile(r"End: (Answer|Nonsense|Controversial)"), Browser._end),
 ]
+
+
+def is_command(text: str) -> bool:
+    return any(pattern.fullmatch(text.strip()) for pattern, _ in _COMMANDS)

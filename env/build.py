@@ -38,6 +38,9 @@ def build_corpus(sources: Sequence[Path], out: Path) -> BuildCounts:
         if count == 0:
             why = f" ({skipped[0].where}: {skipped[0].reason})" if skipped else ""
             raise UserError(f"{', '.join(map(str, sources))}: no pages to index{why}")
+        if skipped:
+            lines = "".join(f"{each.where}: {each.reason}\n" for each in skipped)
+            (new / "skipped.txt").write_text(lines, encoding="utf-8", errors="replace")
         if out.exists():
             out.rename(old)
         new.rename(out)

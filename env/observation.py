@@ -23,7 +23,6 @@ def render_observation(
         f"From {full_title(quote.title, quote.url)}\n> {one_line(quote.extract)}"
         for quote in references
     ]
-    text = "\n".join("".join(map(_marked, line)) for line in window.lines).strip("\n")
     return "\n".join(
         [
             asked,
@@ -31,12 +30,17 @@ def render_observation(
             _section("Past actions", "\n".join(past_actions)),
             _section("Title", window.title),
             f"♦Scrollbar: {window.first_line} - {window.last_line}",
-            _section("Text", text),
+            _section("Text", render_text(window)),
             *([asked] if repeat_question else []),
             f"♦Actions left: {actions_left}",
             "♦Next action\n",
         ]
     )
+
+
+def render_text(window: Window) -> str:
+    """The lines in view, with each link as `【id†words†domain】`."""
+    return "\n".join("".join(map(_marked, line)) for line in window.lines).strip("\n")
 
 
 def answer_prompt(question: str, references: Sequence[Reference]) -> str:

@@ -1,0 +1,180 @@
+"""`webgpt corpus build`, `webgpt page` and `webgpt browse`."""
+
+import json
+import sys
+from itertools import dropwhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..data.errors import UserError
+
+if TYPE_CHECKING:
+    from ..data.records import Page
+    from ..env.browser import Browser
+
+CorpusOption = Annotated[Path, typer.Option(help="A folder made by `webgpt corpus build`.")]
+BrowserOverrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A browser setting, such as window_lines=12."),
+]
+
+COMMANDS = (
+    "Commands: Search <query> | Clicked on link <id> | Find in page: <text> | Quote: <text> | "
+    "Scrolled down <1-3> | Scrolled up <1-3> | Top | Back | End: <Answer, Nonsense, Controversial>"
+)
+SKIPS_SHOWN = 20
+
+corpus_app = typer.Typer(
+    help="Offline, searchable webs.\n\nExample: webgpt corpus build notes/ --out corpus",
+    no_args_is_help=True,
+)
+
+
+@corpus_app.command()
+def build(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(help="HTML, Markdown, text or PDF files or folders; JSON Lines; SQuAD."),
+    ],
+    out: Annotated[Path, typer.Option(help="The corpus folder. An older corpus is replaced.")],
+) -> None:
+    """Index pages so that the browser can search and open them.
+
+    A JSON Lines row is {url, title, text} or {url, title, html}.
+
+    Example: webgpt corpus build notes/ articles.jsonl --out corpus
+    """
+    from ..data.progress import note
+    from ..env.build import build_corpus
+
+    counts = build_corpus(sources, out)
+    for skipped in counts.skipped[:SKIPS_SHOWN]:
+        note(f"skipped {skipped.where}: {skipped.reason}")
+    if len(counts.skipped) > SKIPS_SHOWN:
+        note(f"skipped {len(counts.skipped) - SKIPS_SHOWN} more, listed in {out / 'skipped.txt'}")
+    print(f"{out}: {counts.pages} pages, {len(counts.skipped)} skipped")
+
+
+def page(
+    sources: Annotated[list[str], typer.Argument(metavar="FILE_OR_URL...")],
+    url: Annotated[str | None, typer.Option(help="The address that a file was saved from.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON line for each page.")] = False,
+) -> None:
+    """Show what the browser makes of a page.
+
+    Example: webgpt page saved.html --url https://example.org/guide/ --json
+    """
+    from ..data.records import BrowserSettings
+    from ..env.document import page_document
+    from ..env.observation import render_text
+    from ..env.view import View
+    from ..env.web import PageError
+
+    failures = []
+    for source in sources:
+        try:
+            opened = _open(source, url)
+        except (PageError, UserError) as error:
+            # The other pages still print, and each keeps its own line of JSON.
+            failures.append(str(error) if isinstance(error, UserError) else f"{source}: {error}")
+            if as_json and len(sources) > 1:
+                empty = {"title": "", "url": url or source, "text": "", "links": []}
+                print(json.dumps(empty | {"error": str(error)}))
+            continue
+        document = page_document(opened, BrowserSettings())
+        if as_json:
+            text = document.text
+            links = [{"text": text[to.start : to.end], "url": to.url} for to in document.links]
+            shown = {"title": document.title, "url": document.url, "text": text, "links": links}
+            print(json.dumps(shown, ensure_ascii=False))
+        else:
+            window = View(document, height=len(document.lines)).window()
+            print(f"♦Title\n{window.title}\n\n♦Text\n{render_text(window)}\n")
+    if failures:
+        raise UserError(" ".join(failures))
+
+
+def browse(
+    question: Annotated[str, typer.Argument(help="The question to browse for.")],
+    corpus: CorpusOption,
+    overrides: BrowserOverrides = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print only the episode.")] = False,
+) -> None:
+    """Browse as the model does: type one command a line, or pipe them in.
+
+    After End: Answer, the remaining input is the answer; cite quotes by their numbers.
+
+    Example: webgpt browse "Why is the sky blue?" --corpus corpus
+    """
+    from ..data.progress import note
+    from ..data.records import BrowserSettings
+    from ..data.settings import with_overrides
+    from ..env.browser import Browser
+    from ..env.corpus import Corpus
+
+    if not question.strip():
+        raise UserError("the question is empty")
+    settings = with_overrides(BrowserSettings(), overrides or [])
+    browser = Browser(question, Corpus(corpus), settings)
+    if sys.stdin.isatty():
+        note(COMMANDS)
+    while not browser.done:
+        if not as_json:
+            print(browser.observation(), end="", flush=True)
+        browser.step(_next_command())
+        if browser.feedback:
+            note(browser.feedback)
+        if not as_json:
+            print()
+    answer = _read_answer(browser, show_prompt=not as_json) if browser.needs_answer else ""
+    if as_json:
+        print(browser.episode(answer, "human").model_dump_json(exclude_none=True))
+    else:
+        print(answer or f"Browsing ended ({browser.stop_reason}) with no answer.")
+
+
+def _open(source: str, url: str | None) -> "Page":
+    from ..data.files import require_file
+    from ..env.fetch import download_page
+    from ..env.sources import file_page
+
+    if source.lower().startswith(("http://", "https://")):
+        return download_page(source)
+    require_file(Path(source))
+    return file_page(Path(source), url)
+
+
+def _read_line() -> str:
+    return sys.stdin.buffer.readline().decode(errors="replace").removeprefix("\ufeff")
+
+
+def _next_command() -> str:
+    """The next line that is not blank. The end of the input ends browsing."""
+    while line := _read_line():
+        if line.strip():
+            return line.strip()
+    return "End: Answer"
+
+
+def _read_answer(browser: "Browser", show_prompt: bool) -> str:
+    from ..data.progress import note
+    from ..data.text import citations
+    from ..env.browser import is_command
+    from ..env.observation import answer_prompt
+
+    if show_prompt:
+        print(answer_prompt(browser.question, browser.references), flush=True)
+    if sys.stdin.isatty():
+        note("Write the answer, citing quotes as [1], [2], ... End it with Ctrl-D.")
+    lines = [line.rstrip() for line in iter(_read_line, "")]
+    if browser.stop_reason != "answer" and not sys.stdin.isatty():
+        # A limit cut browsing short: the piped commands that it left unread are not the answer.
+        endings = [number for number, line in enumerate(lines) if line.startswith("End: ")]
+        lines = lines[endings[0] + 1 :] if endings else list(dropwhile(is_command, lines))
+    answer = "\n".join(lines).strip()
+    for number in sorted(set(citations(answer))):
+        if not 1 <= number <= len(browser.references):
+            note(f"warning: the answer cites [{number}], but there is no such quote")
+    return answer
