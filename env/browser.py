@@ -45,7 +45,7 @@ class Browser:
         settings: BrowserSettings = DEFAULT_SETTINGS,
         reference_answer: str = "",
     ) -> None:
-        self.question = question
+        self.question = _storable(question)
         self.settings = settings
         self.reference_answer = reference_answer
         self.references: list[Reference] = []
@@ -103,7 +103,7 @@ class Browser:
         """Carry out any text as a command. An invalid one uses up an action and does no more."""
         if self.done:
             raise ValueError("browsing has ended")
-        command = command.encode(errors="replace").decode()  # a lone surrogate cannot be stored
+        command = _storable(command)
         step = Step(command=command, observation=self.observation())
         self.feedback = self._run(command.strip())
         self.steps.append(step)
@@ -243,3 +243,8 @@ _COMMANDS: list[tuple[re.Pattern[str], Callable[..., str]]] = [
 
 def is_command(text: str) -> bool:
     return any(pattern.fullmatch(text.strip()) for pattern, _ in _COMMANDS)
+
+
+def _storable(text: str) -> str:
+    """Without lone surrogates, which JSON files cannot hold."""
+    return text.encode(errors="replace").decode()

@@ -8,9 +8,11 @@ from pathlib import Path
 from ..data.errors import UserError
 from ..data.progress import progress
 from ..data.records import Page
-from .corpus import is_corpus, write_corpus
+from .corpus import INDEX, MANIFEST, is_corpus, write_corpus
 from .sources import Found, Skipped, check_source, read_sources
 from .web import url_key
+
+SKIPPED = "skipped.txt"
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,7 @@ def build_corpus(sources: Sequence[Path], out: Path) -> BuildCounts:
     sources, out = [Path(source) for source in sources], Path(out)
     for source in sources:
         check_source(source)
-    if out.exists() and not is_corpus(out) and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"{out}: exists and is not a corpus; choose another --out")
+    _check_replaceable(out)
 
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -40,11 +41,22 @@ def build_corpus(sources: Sequence[Path], out: Path) -> BuildCounts:
             raise UserError(f"{', '.join(map(str, sources))}: no pages to index{why}")
         if skipped:
             lines = "".join(f"{each.where}: {each.reason}\n" for each in skipped)
-            (new / "skipped.txt").write_text(lines, encoding="utf-8", errors="replace")
+            (new / SKIPPED).write_text(lines, encoding="utf-8", errors="replace")
         if out.exists():
             out.rename(old)
         new.rename(out)
     return BuildCounts(count, skipped)
+
+
+def _check_replaceable(out: Path) -> None:
+    """Nothing but a corpus's own files is ever deleted."""
+    names = (
+        {path.name for path in out.iterdir() if path.name != ".DS_Store"} if out.is_dir() else ()
+    )
+    if (names or out.is_file()) and not is_corpus(out):
+        raise UserError(f"{out}: exists and is not a corpus; choose another --out")
+    for name in sorted(set(names) - {INDEX, MANIFEST, SKIPPED}):
+        raise UserError(f"{out / name}: no part of the corpus; move it, or choose another --out")
 
 
 def _usable(found: Iterable[Found], skipped: list[Skipped]) -> Iterator[Page]:

@@ -11,12 +11,13 @@ import tantivy
 from ..data.errors import UserError
 from ..data.records import Page, SearchResult
 from ..data.text import sentence_spans
-from .reserved import safe_page, swap_reserved
+from .reserved import safe_page
 from .terms import english_analyzer, query_terms, stems
 from .web import PageError, url_key
 
 FORMAT_VERSION = 1
 MANIFEST = "corpus.json"
+INDEX = "index"
 MAX_SNIPPET_CHARS = 1000  # the browser cuts a snippet down to its own setting
 
 _SCHEMA = (
@@ -39,7 +40,7 @@ class Corpus:
         if version != FORMAT_VERSION:
             raise UserError(f"{path}: corpus format {version} is not {FORMAT_VERSION}; rebuild it")
         try:
-            index = tantivy.Index.open(str(self.path / "index"))
+            index = tantivy.Index.open(str(self.path / INDEX))
             index.config_reader("manual")  # a corpus never changes: no thread need watch it
             self._searcher = index.searcher()
         except (ValueError, OSError) as error:
@@ -62,7 +63,7 @@ class Corpus:
         raise PageError("This page is not in the corpus.")
 
     def _search(self, query: str, count: int) -> list[SearchResult]:
-        terms = query_terms(swap_reserved(query))
+        terms = query_terms(query)
         clauses = [
             (tantivy.Occur.Should, tantivy.Query.term_query(_SCHEMA, "words", term, "freq"))
             for term in terms
@@ -93,8 +94,8 @@ def is_corpus(path: Path) -> bool:
 
 def write_corpus(pages: Iterable[Page], folder: Path) -> int:
     """Index `pages` into an empty folder, and count them."""
-    (folder / "index").mkdir()
-    index = tantivy.Index(_SCHEMA, str(folder / "index"))
+    (folder / INDEX).mkdir()
+    index = tantivy.Index(_SCHEMA, str(folder / INDEX))
     index.register_tokenizer("english", english_analyzer())
     writer = index.writer(num_threads=1)  # with more, pages of equal score swap places by chance
     count = 0

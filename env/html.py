@@ -19,7 +19,7 @@ from readability.readability import Unparseable
 
 from ..data.records import Link, Page
 from .reserved import one_line, swap_reserved
-from .web import domain
+from .web import PageError, domain
 
 SHORT_TEXT = 400  # characters; too few to be an article, or to be worth cutting from a page
 MAX_COLSPAN = 50
@@ -37,12 +37,15 @@ _MARKED_LINK = re.compile(r"【(\d+)†([^【】]*)】")
 Resolver = Callable[[str], str | None]
 
 
-def html_page(html: str, url: str, resolve: Resolver = lambda href: None) -> Page:
+def html_page(
+    html: str, url: str, resolve: Resolver = lambda href: None, keep_all: bool = False
+) -> Page:
     """`resolve` may give a link's address; otherwise it is taken relative to `url`."""
     tree = _parse(html)
     title = one_line(tree.findtext("head/title") or tree.xpath("string(//h1)"))
     base = _join(url, tree.xpath("string(//base/@href)")) or url
-    content = _main_content(_simplify(tree))
+    body = _simplify(tree)
+    content = body if keep_all else _main_content(body)
     targets = _mark_links(content, url, lambda href: resolve(href) or _join(base, href))
     text, links = _unmark_links(_to_text(content), targets)
     return Page(url=url, title=title, text=text, links=links)
@@ -63,6 +66,8 @@ def _parse(html: str) -> HtmlElement:
         tree = lxml.html.document_fromstring(html.encode(errors="replace"), parser)
     except etree.ParserError:  # nothing but whitespace
         return lxml.html.document_fromstring("<html><body></body></html>")
+    if any("depth" in problem.message for problem in parser.error_log):
+        raise PageError("This page is nested too deeply to read.")  # lxml drops the rest of it
     for element in tree.iter():  # only now have entities become characters
         element.text = element.text and _clean(element.text)
         element.tail = element.tail and _clean(element.tail)
@@ -90,7 +95,8 @@ def _simplify(tree: HtmlElement) -> HtmlElement:
     for table in reversed(list(body.iter("table"))):
         _flatten_table(table)
     for form in body.iter("form"):  # readability drops forms, and some sites are one big form
-        form.tag = "div"
+        if _length(form) > _length(body) / 2:
+            form.tag = "div"
     return body
 
 
@@ -111,8 +117,9 @@ def _flatten_table(table: HtmlElement) -> None:
     for row in rows:
         for block in list(row.iterdescendants(*_BLOCKS)):
             if block.tag == "li" and block.getnext() is not None:
-                block.tail = "; "
-            block.tag, block.tail = "span", f"{block.tail or ''} "
+                block.tail = ";"
+            block.tag = "span"
+            block.text, block.tail = f" {block.text or ''}", f"{block.tail or ''} "
         row_cells = row.xpath("td | th")
         for cell in row_cells:
             width = re.match(r"[0-9]{1,3}", cell.get("colspan", ""))
@@ -141,7 +148,7 @@ def _main_content(body: HtmlElement) -> HtmlElement:
     length = _length(article)
     link_text = sum(_length(link) for link in trimmed.iter("a"))
     is_nearly_all = _length(trimmed) - length < SHORT_TEXT
-    is_made_of_links = length < 2 * SHORT_TEXT and link_text > 4 * length
+    is_made_of_links = length < SHORT_TEXT and link_text > 4 * length
     return whole if length < SHORT_TEXT / 2 or is_nearly_all or is_made_of_links else article
 
 

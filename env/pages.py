@@ -63,12 +63,14 @@ def make_page(source: str, kind: str, url: str, resolve: Resolver = lambda href:
     """A page with no title of its own takes the last part of its URL."""
     try:
         if kind == MARKDOWN:
-            page = html_page(_markdown_to_html(source), url, resolve)
+            page = html_page(_markdown_to_html(source), url, resolve, keep_all=True)
         elif kind == HTML:
             page = html_page(source, url, resolve)
         else:
             page = Page(url=url, title="", text=_unwrap(source))
         page.title = page.title or unquote(Path(urlsplit(url).path).stem) or domain(url)
+    except PageError:
+        raise
     except Exception as error:  # three parsers read untrusted input, and fail in many ways
         raise PageError("This page cannot be read.") from error
     return safe_page(page)
@@ -80,8 +82,7 @@ def _decode(content: bytes, kind: str, content_type: str | None = None) -> str:
 
 def _markdown_to_html(source: str) -> str:
     source = re.sub(r"\A---\n(\w[\w-]*:.*?)\n---\n", "", source, flags=re.DOTALL)  # front matter
-    # As one article, so that readability has no part of it to cut away.
-    return f"<article>{MarkdownIt().enable(['table', 'strikethrough']).render(source)}</article>"
+    return MarkdownIt().enable(["table", "strikethrough"]).render(source)
 
 
 def _unwrap(text: str) -> str:

@@ -19,6 +19,7 @@ from ..data.squad import is_squad, squad_pages
 from .corpus import is_corpus
 from .html import canonical_url
 from .pages import HTML, TEXT, make_page, media_type, read_file
+from .reserved import one_line
 from .web import PageError, domain, url_key
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -45,7 +46,7 @@ class _Row(BaseModel):
     def _is_given(cls, url: str) -> str:
         if not url.strip():
             raise ValueError("is empty")
-        return url.strip()
+        return one_line(url)
 
     @model_validator(mode="after")
     def _has_content(self) -> Self:

@@ -3,6 +3,7 @@
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
 from ..data.text import words
+from .reserved import swap_reserved
 
 STOP_WORDS = frozenset(
     """a about am an and are as at be been being but by can could did do does for from had has have
@@ -12,22 +13,24 @@ STOP_WORDS = frozenset(
 )
 
 
-def english_analyzer() -> TextAnalyzer:
+def english_analyzer(stop_words: frozenset[str] = frozenset()) -> TextAnalyzer:
     return (
         TextAnalyzerBuilder(Tokenizer.simple())
         .filter(Filter.remove_long(64))
         .filter(Filter.lowercase())
+        .filter(Filter.custom_stopword(sorted(stop_words)))
         .filter(Filter.ascii_fold())
         .filter(Filter.stemmer("english"))
         .build()
     )
 
 
-_ANALYZER = english_analyzer()
+_ALL_WORDS = english_analyzer()
+_CONTENT_WORDS = english_analyzer(STOP_WORDS)
 
 
 def stems(text: str) -> list[str]:
-    return _ANALYZER.analyze(text)
+    return _ALL_WORDS.analyze(swap_reserved(text))
 
 
 def keywords(text: str) -> list[str]:
@@ -37,6 +40,5 @@ def keywords(text: str) -> list[str]:
 
 def query_terms(query: str) -> list[str]:
     """Stop words count only in a query that has nothing else, such as "The Who"."""
-    kept = [word for word in query.split() if keywords(word)]
-    terms = stems(" ".join(kept) or query)
+    terms = _CONTENT_WORDS.analyze(swap_reserved(query)) or stems(query)
     return list(dict.fromkeys(terms))
