@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..data.errors import UserError
-from . import browse, data
+from . import browse, data, run, train
 
 app = typer.Typer(
     help="Teach a language model to answer questions by browsing and citing.",
@@ -13,6 +13,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(run.run)
+app.command()(run.answer)
+app.add_typer(train.train_app, name="train")
+data.data_app.command()(train.compare)
 app.add_typer(browse.corpus_app, name="corpus")
 app.command()(browse.page)
 app.command()(browse.browse)

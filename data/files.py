@@ -70,6 +70,15 @@ def read_records(path: Path, kind: type[R]) -> list[R]:
     return [validate(kind, row, f"{path}, line {number}") for number, row in read_json_lines(path)]
 
 
+def check_writable(out: Path, source: Path | None = None) -> None:
+    """Refuses, before long work, an output that cannot be written or would replace its source."""
+    if out.is_dir() or (source and out.resolve() == source.resolve()):
+        raise UserError(f"{out}: --out must be a file other than the input")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(out.parent, os.W_OK):
+        raise UserError(f"{out}: cannot write there")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` only once it is whole."""

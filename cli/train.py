@@ -1,0 +1,168 @@
+"""`webgpt train bc|reward|ppo` and `webgpt data compare`: one stage each."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .browse import CorpusOption
+from .models import prepare_for_models
+from .run import Overrides
+
+if TYPE_CHECKING:
+    from ..training import Recipe
+
+Out = Annotated[Path, typer.Option(help="The folder to write the checkpoint to.")]
+Cloned = Annotated[str, typer.Option(help="A cloned policy's folder.")]
+Questions = Annotated[Path, typer.Argument(help="Text, CSV, JSON Lines or SQuAD JSON.")]
+RecipeName = Annotated[
+    str | None, typer.Option("--recipe", help="Take settings from starter, squad or a TOML file.")
+]
+
+train_app = typer.Typer(
+    help="Run one training stage.\n\nExample: webgpt train bc demonstrations.jsonl --out bc",
+    no_args_is_help=True,
+)
+
+
+@train_app.command()
+def bc(
+    demonstrations: Annotated[list[Path], typer.Argument(help="JSON Lines of episodes.")],
+    out: Out,
+    model: Annotated[str | None, typer.Option(help="A causal language model.")] = None,
+    name: RecipeName = None,
+    overrides: Overrides = None,
+) -> None:
+    """Behavior cloning: learn a demonstrator's commands and answers.
+
+    Example: webgpt train bc demonstrations.jsonl --out bc --set bc.epochs=3
+    """
+    prepare_for_models()
+    from ..data.settings import with_overrides
+    from ..training import train_bc
+    from ..training.demonstrations import read_demonstrations, require_view
+
+    recipe = _recipe(name, overrides)
+    if changes := [each for each in overrides or [] if each.strip().startswith("browser.")]:
+        episodes = read_demonstrations(demonstrations)
+        theirs = recipe.model_copy(update={"browser": episodes[0].settings})
+        require_view(episodes, with_overrides(theirs, changes).browser)
+    train_bc(
+        demonstrations,
+        model or recipe.model,
+        out,
+        settings=recipe.bc,
+        sampler=recipe.sampler,
+        hardware=recipe.hardware,
+        seed=recipe.seed,
+    )
+    print(out)
+
+
+@train_app.command()
+def reward(
+    comparisons: Annotated[Path, typer.Argument(help="JSON Lines of comparisons.")],
+    out: Out,
+    model: Annotated[str | None, typer.Option(help="A cloned policy, or any backbone.")] = None,
+    name: RecipeName = None,
+    overrides: Overrides = None,
+) -> None:
+    """Train a reward model on comparisons.
+
+    Example: webgpt train reward comparisons.jsonl --model bc --out reward
+    """
+    prepare_for_models()
+    from ..reward import train_reward
+
+    recipe = _recipe(name, overrides)
+    train_reward(
+        comparisons,
+        model or recipe.reward_model or recipe.model,
+        out,
+        settings=recipe.reward,
+        hardware=recipe.hardware,
+        seed=recipe.seed,
+    )
+    print(out)
+
+
+@train_app.command()
+def ppo(
+    questions: Questions,
+    model: Cloned,
+    reward: Annotated[str, typer.Option(help="A reward model's folder.")],
+    corpus: CorpusOption,
+    out: Out,
+    validation: Annotated[
+        Path | None, typer.Option(help="Questions on which to choose the best checkpoint.")
+    ] = None,
+    name: RecipeName = None,
+    overrides: Overrides = None,
+) -> None:
+    """Improve a cloned policy with PPO against a reward model.
+
+    Example: webgpt train ppo questions.txt --model bc --reward reward --corpus corpus --out ppo
+    """
+    prepare_for_models()
+    from ..training import train_ppo
+
+    recipe = _recipe(name, overrides, model)
+    train_ppo(
+        questions,
+        model,
+        reward,
+        corpus,
+        out,
+        validation=validation,
+        settings=recipe.ppo,
+        browser=recipe.browser,
+        sampler=recipe.sampler,
+        hardware=recipe.hardware,
+        seed=recipe.seed,
+    )
+    print(out)
+
+
+def compare(
+    questions: Questions,
+    model: Cloned,
+    corpus: CorpusOption,
+    out: Annotated[Path, typer.Option(help="The JSON Lines file of comparisons to write.")],
+    name: RecipeName = None,
+    overrides: Overrides = None,
+) -> None:
+    """Sample a policy's answers, and compare them by a rule against gold answers.
+
+    Example: webgpt data compare questions.jsonl --model bc --corpus corpus --out comparisons.jsonl
+    """
+    prepare_for_models()
+    from ..data.files import check_writable, write_records
+    from ..data.questions import read_questions
+    from ..env.corpus import Corpus
+    from ..policy import Actor, Policy
+    from ..training.comparisons import sample_comparisons
+
+    recipe, rows, web = _recipe(name, overrides, model), read_questions(questions), Corpus(corpus)
+    check_writable(out, questions)
+    actor = Actor(Policy(model, recipe.hardware), web, recipe.browser, recipe.sampler)
+    actor.policy.card.warn_of_overlap((each.question for each in rows), model)
+    comparisons = sample_comparisons(actor, rows, recipe.comparisons, recipe.seed)
+    write_records(out, comparisons)
+    ties = sum(each.score == 0 for each in comparisons)
+    print(f"{out}: {len(comparisons)} comparisons, {ties} of them ties")
+
+
+def _recipe(name: str | None, overrides: list[str] | None, policy: str | None = None) -> "Recipe":
+    """A cloned policy keeps its browser and its grammar, unless an override says otherwise."""
+    from ..data.settings import with_overrides
+    from ..policy.checkpoint import Card, read_card
+    from ..training import Recipe, load_recipe
+
+    recipe = load_recipe(name) if name else Recipe()
+    card = read_card(policy) if policy else Card()
+    grammar = card.sampler.model_dump(include={"grammar", "quote_chunk"}) if card.sampler else {}
+    learned = {
+        "browser": card.browser or recipe.browser,
+        "sampler": recipe.sampler.model_copy(update=grammar),
+    }
+    return with_overrides(recipe.model_copy(update=learned), overrides or [])

@@ -1,0 +1,122 @@
+"""The grammars that keep commands valid, quotes verbatim and citations real."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+import llguidance
+import llguidance.hf
+import numpy as np
+
+from ..env.browser import Choices
+
+LINE = r"/\S[^\n\r]*/"
+PROSE = r"/[^\[\]■]/"  # a bracket can only be a citation, and ■ would start a forged reference
+
+
+def command_grammar(choices: Choices, quote_chunk: Literal["sentence", "word"]) -> str:
+    """The commands that would do something in the browser's present state."""
+    commands = [f'"Search " {LINE}', '"End: " ("Answer" | "Nonsense" | "Controversial")']
+    commands += [f'"Clicked on link {link}"' for link in choices.links]
+    span = ""
+    if choices.quotable:
+        chunks = choices.quotable
+        if quote_chunk == "word":
+            chunks = " ".join(chunks).split()
+        span = "SPAN: %regex " + json.dumps({"substring_chunks": [f" {each}" for each in chunks]})
+        commands.append('"Quote:" (SPAN & /(?s:.+)/)')  # SPAN alone admits the empty string
+    if choices.can_find:
+        commands.append(f'"Find in page: " {LINE}')
+    if choices.can_scroll_down:
+        commands.append('"Scrolled down " /[123]/')
+    if choices.can_scroll_up:
+        commands += ['"Scrolled up " /[123]/', '"Top"']
+    if choices.can_go_back:
+        commands.append('"Back"')
+    return f"start: COMMAND\nCOMMAND: {' | '.join(commands)}\n{span}"
+
+
+def answer_grammar(references: int) -> str:
+    """Prose that cites at least once, and only references that exist."""
+    markers = " | ".join(f'"[{number}]"' for number in range(1, references + 1))
+    return (
+        "start: ANSWER\n"
+        rf"ANSWER: /[^\s\[\]■]/ {PROSE}* CITATION ({PROSE} | CITATION)*"
+        f"\nCITATION: {markers}"
+    )
+
+
+class Constraint:
+    """A grammar, followed one token at a time."""
+
+    def __init__(self, matcher: llguidance.LLMatcher) -> None:
+        self.matcher = matcher
+
+    def allowed(self) -> bytes:
+        """One bit for each token that may come next."""
+        bits = self.matcher.compute_bitmask()
+        if self.matcher.is_error():
+            raise RuntimeError(f"the grammar failed: {self.matcher.get_error()}")
+        return bits
+
+    def take(self, token: int) -> None:
+        self.matcher.consume_token(token)
+
+
+def forced_token(allowed: bytes | None) -> int | None:
+    """The token that must come next, if only one is allowed."""
+    bits = int.from_bytes(allowed or b"", "little")
+    return bits.bit_length() - 1 if bits.bit_count() == 1 else None
+
+
+def unpack(allowed: Sequence[bytes | None], size: int) -> np.ndarray:
+    """[rows, size] booleans. None allows every token."""
+    everything = b"\xff" * (4 * ((size + 31) // 32))
+    packed = np.frombuffer(b"".join(bits or everything for bits in allowed), dtype=np.uint8)
+    bits = np.unpackbits(packed.reshape(len(allowed), -1), axis=1, count=size, bitorder="little")
+    return bits.view(bool)
+
+
+class ActionCodec:
+    """Actions as tokens, split the way the grammar splits them."""
+
+    def __init__(self, tokenizer: Any, vocabulary_size: int) -> None:
+        self.tokenizer = llguidance.hf.from_tokenizer(tokenizer, n_vocab=vocabulary_size)
+        self.end: int = self.tokenizer.eos_token
+        added = tokenizer.get_added_vocab()
+        controls = [text for text, token in added.items() if self.tokenizer.is_special_token(token)]
+        self._controls = re.compile("|".join(map(re.escape, controls)) or r"(?!)")
+        self._compile = lru_cache(maxsize=256)(
+            lambda grammar: llguidance.LLMatcher(self.tokenizer, grammar, log_level=0)
+        )
+
+    def defuse(self, text: str) -> str:
+        """Splits a control token's spelling with a space, which quote matching ignores."""
+        return self._controls.sub(lambda match: f"{match[0][0]} {match[0][1:]}", text)
+
+    def encode(self, text: str) -> list[int]:
+        return [*self.tokenizer.tokenize_str(self.defuse(text)), self.end]
+
+    def decode(self, action: Sequence[int]) -> str:
+        spoken = [token for token in action if not self.tokenizer.is_special_token(token)]
+        return self.tokenizer.decode_bytes(spoken).decode(errors="ignore").strip()
+
+    def constraint(self, grammar: str) -> Constraint:
+        return Constraint(self._compile(grammar).deep_copy())
+
+    def decisions(self, action: Sequence[int], grammar: str | None) -> list[int]:
+        """Where an action had a choice. Without a grammar, or outside it, that is everywhere."""
+        everywhere = list(range(len(action)))
+        if grammar is None:
+            return everywhere
+        constraint, decisions = self.constraint(grammar), []
+        for index, token in enumerate(action):
+            allowed = constraint.allowed()
+            if not allowed[token // 8] >> (token % 8) & 1:
+                return everywhere
+            if forced_token(allowed) is None:
+                decisions.append(index)
+            constraint.take(token)
+        return decisions

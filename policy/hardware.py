@@ -1,0 +1,22 @@
+"""The device and precision that the hardware settings stand for."""
+
+import torch
+
+from ..data.errors import UserError
+from .settings import HardwareSettings
+
+
+def choose_device(hardware: HardwareSettings) -> torch.device:
+    if hardware.device == "cuda" and not torch.cuda.is_available():
+        raise UserError("hardware.device is cuda, but PyTorch finds no GPU")
+    on_gpu = hardware.device != "cpu" and torch.cuda.is_available()
+    return torch.device("cuda" if on_gpu else "cpu")
+
+
+def uses_bf16(hardware: HardwareSettings) -> bool:
+    """Only native bf16 counts: emulated, it is slower than fp32."""
+    if hardware.precision != "auto":
+        return hardware.precision == "bf16"
+    if choose_device(hardware).type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()

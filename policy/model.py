@@ -1,0 +1,89 @@
+"""A causal language model, loaded to act."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from ..data.errors import UserError
+from ..data.progress import note
+from .checkpoint import check_model, pretrained, read_card
+from .grammar import ActionCodec
+from .hardware import choose_device, uses_bf16
+from .settings import HardwareSettings
+from .tree import ATTENTION, TokenTree, read_trees
+
+
+class Policy:
+    """Weights that will be trained stay in fp32, and only the arithmetic is in bf16."""
+
+    def __init__(
+        self, name: str | Path, hardware: HardwareSettings | None = None, *, train: bool = False
+    ) -> None:
+        check_model(name, policy=True)
+        hardware = hardware or HardwareSettings()
+        self.device = choose_device(hardware)
+        self.bf16 = uses_bf16(hardware)
+        dtype = torch.bfloat16 if self.bf16 and not train else torch.float32
+        self.model: Any = pretrained(AutoModelForCausalLM, name, dtype=dtype).to(self.device).eval()
+        self.tokenizer: Any = pretrained(AutoTokenizer, name)
+        self.card = read_card(name)
+        config = self.model.config.get_text_config()
+        self.context: int = getattr(config, "max_position_embeddings", 2**20)
+        if self.tokenizer.eos_token_id is None or not self._switch_to_trees():
+            raise UserError(f"{name} cannot be a policy: it is not a plain causal transformer")
+        self.codec = ActionCodec(self.tokenizer, config.vocab_size)
+        self._has_shortened = False
+
+    @torch.no_grad()
+    def _switch_to_trees(self) -> bool:
+        """False if the model reads a tree differently from a row, as recurrent layers would."""
+        row = self.tokenizer.encode("Why is the sky blue, and why is grass green?")
+        plain = self.model(torch.tensor([row], device=self.device)).logits[0, -1]
+        tree = TokenTree(row[:2])
+        tree.predictors(row[::-1])
+        slot = tree.predictors([*row[2:], 0])[-1]
+        try:
+            self.model.set_attn_implementation(ATTENTION)
+            branched = read_trees(self.model, [(tree, slot)])[0]
+        except (TypeError, ValueError):
+            return False
+        tolerance = 0.1 if plain.dtype == torch.bfloat16 else 1e-3
+        return bool((plain - branched).abs().max() <= tolerance * plain.abs().max())
+
+    def encode_prompt(self, text: str, room: int = 0) -> list[int]:
+        """Text is only ever text: a page that spells a control token does not produce one.
+
+        A quarter of the context, or `room` if that is more, is kept for the action. A prompt that
+        does not fit loses its middle, which leaves the question and the end of the page.
+        """
+        tokens = self.tokenizer.encode(text, split_special_tokens=True, verbose=False)
+        limit = self.context - max(self.context // 4, room)
+        if len(tokens) <= limit:
+            return tokens
+        if not self._has_shortened:
+            note(f"warning: prompts over {limit} tokens lose their middle; use a smaller window")
+            self._has_shortened = True
+        return tokens[: limit // 4] + tokens[limit // 4 - limit :]
+
+    def logits(self, wanted: Sequence[tuple[TokenTree, int]]) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            return read_trees(self.model, wanted).float()
+
+    def train_only_top(self, layers: int | None) -> None:
+        """Freezes all else, so that the backward pass stops early. None trains everything."""
+        if layers is None:
+            return
+        depth = self.model.config.get_text_config().num_hidden_layers
+        stacks = (each for each in self.model.modules() if isinstance(each, nn.ModuleList))
+        blocks = next(stack for stack in stacks if len(stack) == depth)
+        self.model.requires_grad_(False)
+        blocks[-layers:].requires_grad_(True)
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        self.card.save(folder)

@@ -1,0 +1,101 @@
+"""Samples one action for each of many prompts, in step."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from random import Random
+
+import torch
+
+from .grammar import forced_token
+from .model import Policy
+from .prompts import Prompt
+from .tree import KeyValueCache, TokenTree
+from .turns import Decision, Turn, log_softmax
+
+# Small passes stay in a processor's cache; a GPU wants large ones.
+TOKENS_PER_PASS = {"cpu": 640, "cuda": 16384}
+
+
+class Draft:
+    """An action being written."""
+
+    def __init__(self, policy: Policy, prompt: Prompt, tree: TokenTree, random: Random) -> None:
+        self.turn = Turn(tuple(tree.tokens[: tree.root + 1]), prompt.temperature)
+        self.tree, self.slot = tree, tree.root
+        self.random = random
+        self.end = policy.codec.end
+        self.max_choices = prompt.max_choices
+        self.room = policy.context - len(self.turn.prompt)
+        self.constraint = policy.codec.constraint(prompt.grammar) if prompt.grammar else None
+        self.allowed: bytes | None = None
+        self.unplaced: list[int] = []
+
+    def append(self, token: int) -> None:
+        self.turn.action.append(token)
+        self.unplaced.append(token)
+        if self.constraint:
+            self.constraint.take(token)
+
+    def advance(self) -> bool:
+        """Takes forced tokens up to the next choice. False if the action ends before one."""
+        while self.turn.action[-1:] != [self.end] and len(self.turn.action) < self.room:
+            self.allowed = self.constraint.allowed() if self.constraint else None
+            if (token := forced_token(self.allowed)) is not None:
+                self.append(token)
+            elif len(self.turn.decisions) == self.max_choices:
+                break
+            else:
+                # Only now are the tokens worth reading: those after the last choice never are.
+                for token in self.unplaced:
+                    self.slot = self.tree.child(self.slot, token)
+                self.unplaced = []
+                return True
+        return False
+
+
+def passes(drafts: Sequence[Draft], max_tokens: int) -> Iterator[list[Draft]]:
+    by_tree: dict[TokenTree, list[Draft]] = defaultdict(list)
+    for draft in drafts:
+        by_tree[draft.tree].append(draft)
+    group, size = [], 0
+    for tree, sharers in by_tree.items():
+        if group and size + tree.unread > max_tokens:
+            yield group
+            group, size = [], 0
+        group += sharers
+        size += tree.unread
+    yield group
+
+
+def choose(policy: Policy, drafts: Sequence[Draft]) -> None:
+    """One token for each draft. Each has its own random numbers, so the batch changes nothing."""
+    states = [(draft.tree, draft.slot) for draft in drafts]
+    rows = {state: row for row, state in enumerate(dict.fromkeys(states))}
+    logits = policy.logits(list(rows))[[rows[state] for state in states]]
+    temperatures = [draft.turn.temperature for draft in drafts]
+    log_probs = log_softmax(logits, [draft.allowed for draft in drafts], temperatures)
+    cumulative = log_probs.exp().double().cumsum(-1)
+    uniform = cumulative.new_tensor([[draft.random.random()] for draft in drafts])
+    tokens = torch.searchsorted(cumulative, uniform * cumulative[:, -1:], right=True)
+    chosen = zip(tokens[:, 0].tolist(), log_probs.gather(1, tokens)[:, 0].tolist(), strict=True)
+    for draft, (token, log_prob) in zip(drafts, chosen, strict=True):
+        draft.turn.decisions.append(Decision(len(draft.turn.action), draft.allowed, log_prob))
+        draft.append(token)
+
+
+@torch.no_grad()
+def sample_turns(
+    policy: Policy, prompts: Sequence[Prompt], randoms: Sequence[Random]
+) -> list[Turn]:
+    """Equal prompts are read once, and so are the tokens that their actions have in common."""
+    texts = dict.fromkeys(prompt.text for prompt in prompts)
+    trees = {text: TokenTree(policy.encode_prompt(text), KeyValueCache()) for text in texts}
+    drafts = [
+        Draft(policy, prompt, trees[prompt.text], random)
+        for prompt, random in zip(prompts, randoms, strict=True)
+    ]
+    live = drafts
+    while live := [draft for draft in live if draft.advance()]:
+        for group in passes(live, TOKENS_PER_PASS[policy.device.type]):
+            choose(policy, group)
+    return [draft.turn for draft in drafts]

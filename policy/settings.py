@@ -1,0 +1,33 @@
+"""How a policy samples, and what it runs on."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ..data.records import Settings
+
+
+class SamplerSettings(Settings):
+    """Temperature is the only reshaping, so that what is sampled is what training scores."""
+
+    temperature: float = Field(default=0.8, gt=0)
+    answer_temperature: float | None = Field(default=None, gt=0)  # None is `temperature`
+    grammar: bool = True
+    quote_chunk: Literal["sentence", "word"] = "sentence"
+    max_command_tokens: int = Field(default=64, ge=8)  # chosen tokens; forced ones are free
+    max_answer_tokens: int = Field(default=256, ge=8)
+    batch_size: int = Field(default=64, ge=1)  # episodes that step together
+
+
+class HardwareSettings(Settings):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+
+
+class TrainerSettings(Settings):
+    """What cloning and reward training have in common."""
+
+    epochs: int = Field(default=2, ge=1)
+    learning_rate: float = Field(default=5e-5, gt=0)
+    micro_batch_size: int = Field(default=4, ge=1)  # rows in one forward pass
+    accumulation_steps: int = Field(default=1, ge=1)  # passes for one update

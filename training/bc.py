@@ -1,0 +1,130 @@
+"""Behavior cloning: supervised learning on a demonstrator's commands and answers."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset
+from pydantic import Field
+from torch import Tensor, nn
+from trl.trainer.sft_config import SFTConfig
+from trl.trainer.sft_trainer import SFTTrainer
+
+from ..data.errors import UserError
+from ..data.records import Episode
+from ..data.stage import run_stage
+from ..env.replay import replay
+from ..policy.checkpoint import as_input
+from ..policy.model import Policy
+from ..policy.prompts import Prompt, next_prompt
+from ..policy.settings import HardwareSettings, SamplerSettings, TrainerSettings
+from ..policy.trainer import run_trainer, trainer_arguments, write_log
+from ..policy.tree import TokenTree, read_trees
+from .demonstrations import read_demonstrations, shared_view
+
+IGNORED = -100
+
+
+class BCSettings(TrainerSettings):
+    trainable_layers: int | None = Field(default=None, ge=1)  # from the top; None is everything
+
+
+def examples(
+    policy: Policy, episode: Episode, sampler: SamplerSettings
+) -> Iterator[tuple[Prompt, str]]:
+    """Each prompt that a rollout would be given, with what the demonstrator wrote there."""
+    browser = None
+    for browser, command in replay(episode):
+        yield next_prompt(browser, policy.codec, sampler), command.strip()
+    if browser and browser.needs_answer and episode.answer.strip():
+        yield next_prompt(browser, policy.codec, sampler), episode.answer.strip()
+
+
+def training_row(policy: Policy, prompt: Prompt, text: str) -> dict[str, list[int]]:
+    """The loss falls on the action alone, and there only where the grammar leaves a choice."""
+    action = policy.codec.encode(text)
+    if len(action) > policy.context // 2:
+        raise UserError(f"an action of {len(action)} tokens is over half of the model's context")
+    decisions = policy.codec.decisions(action, prompt.grammar)
+    labels = [IGNORED] * (decisions[-1] + 1)
+    for index in decisions:
+        labels[index] = action[index]
+    context = policy.encode_prompt(prompt.text, room=len(action))
+    return {
+        "input_ids": context + action[: len(labels)],
+        "labels": [IGNORED] * len(context) + labels,
+    }
+
+
+def cloning_loss(model: nn.Module, input_ids: Tensor, labels: Tensor) -> Tensor:
+    """The summed cross-entropy. Padding is never read, and the output layer only at targets."""
+    wanted = []
+    for tokens, targets in zip(input_ids.tolist(), labels, strict=True):
+        places: list[int] = (targets != IGNORED).nonzero()[:, 0].tolist()
+        if not places:
+            raise ValueError("a row has no target tokens")
+        tree = TokenTree(tokens[: places[0]])
+        slots = tree.predictors(tokens[places[0] : places[-1] + 1])
+        wanted += [(tree, slots[place - places[0]]) for place in places]
+    logits = read_trees(model, wanted).float()
+    return nn.functional.cross_entropy(logits, labels[labels != IGNORED], reduction="sum")
+
+
+class CloningTrainer(SFTTrainer):
+    def compute_loss(
+        self,
+        model: nn.Module,
+        inputs: Any,
+        return_outputs: bool = False,
+        num_items_in_batch: Any = None,
+    ) -> Tensor:
+        targets = num_items_in_batch or (inputs["labels"] != IGNORED).sum()
+        return cloning_loss(model, inputs["input_ids"], inputs["labels"]) / targets
+
+
+def train_bc(
+    demonstrations: Path | Sequence[Path],
+    model: str | Path,
+    out: Path,
+    *,
+    settings: BCSettings | None = None,
+    sampler: SamplerSettings | None = None,
+    hardware: HardwareSettings | None = None,
+    seed: int = 0,
+) -> None:
+    """Clones files of episodes into `out`. The policy keeps the browser settings that they had."""
+    files = [demonstrations] if isinstance(demonstrations, Path) else list(demonstrations)
+    settings, hardware = settings or BCSettings(), hardware or HardwareSettings()
+    # Of the sampler's settings, only the grammar plays a part in cloning.
+    given = sampler or SamplerSettings()
+    grammar = SamplerSettings(grammar=given.grammar, quote_chunk=given.quote_chunk)
+
+    def work(folder: Path) -> None:
+        episodes = read_demonstrations(files)
+        view = shared_view(episodes)
+        policy = Policy(model, hardware, train=True)
+        policy.train_only_top(settings.trainable_layers)
+        rows = [
+            training_row(policy, prompt, text)
+            for episode in episodes
+            for prompt, text in examples(policy, episode, grammar)
+        ]
+        arguments = SFTConfig(
+            **trainer_arguments(folder, settings, hardware, seed),
+            max_length=None,
+            dataset_kwargs={"skip_prepare_dataset": True},
+        )
+        trainer = CloningTrainer(
+            policy.model,
+            arguments,
+            train_dataset=Dataset.from_list(rows),
+            processing_class=policy.tokenizer,
+        )
+        write_log(folder, run_trainer(trainer, "cloning"))
+        card = policy.card.having_seen("bc", (episode.question for episode in episodes))
+        policy.card = card.model_copy(update={"browser": view, "sampler": grammar})
+        policy.save(folder)
+
+    name, folders = as_input(model)
+    config = {"model": name, "bc": settings, "sampler": grammar, "hardware": hardware, "seed": seed}
+    run_stage(out, config, [*files, *folders], work)

@@ -1,0 +1,93 @@
+"""Comparisons without labelers: a policy's own samples, ranked by a rule against gold answers."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from random import Random
+
+from pydantic import Field
+
+from ..data.errors import UserError
+from ..data.progress import note
+from ..data.records import Answer, Comparison, Question, Settings
+from ..data.text import contains_gold, word_f1
+from ..policy.rollouts import Actor
+
+F1_MARGIN = 0.25
+RULE = (
+    "An answer that contains a gold answer beats one that does not. Otherwise the one whose word "
+    f"F1 with the reference answer is higher by {F1_MARGIN} or more wins. The rest are ties."
+)
+
+
+class ComparisonSettings(Settings):
+    questions: int = Field(default=1000, ge=0)
+    samples: int = Field(default=4, ge=2)  # for each question
+    pairs: int = Field(default=6, ge=1)  # at most, for each question
+
+
+def can_judge(question: Question) -> bool:
+    return bool(question.gold_answers or question.answer or question.evidence)
+
+
+def judge(question: Question, first: str, second: str) -> float:
+    """`RULE`. F1 falls when an answer is padded, so that quoting everything does not win."""
+    gold = question.gold_answers
+    if correct := contains_gold(first, gold) - contains_gold(second, gold):
+        return correct
+    reference = question.answer or " ".join([each.extract for each in question.evidence] or gold)
+    closer = word_f1(first, reference) - word_f1(second, reference)
+    return (closer >= F1_MARGIN) - (closer <= -F1_MARGIN)
+
+
+def as_answer(episode: Answer) -> Answer:
+    """Without the steps and the pages."""
+    return Answer.model_validate(episode.model_dump(include=set(Answer.model_fields)))
+
+
+def distinct_answers(pool: Sequence[Answer]) -> list[Answer]:
+    """Plain answer records, without repeats and without episodes that gave none."""
+    answers = {
+        (each.answer, *(quote.extract for quote in each.references)): each
+        for each in pool
+        if each.answer
+    }
+    return [as_answer(each) for each in answers.values()]
+
+
+def compare(question: Question, pool: Sequence[Answer], limit: int, seed: int) -> list[Comparison]:
+    pairs = list(combinations(distinct_answers(pool), 2))
+    chosen = Random(f"{seed} {question.question}").sample(pairs, min(limit, len(pairs)))
+    return [
+        Comparison(
+            question=question.question,
+            answers=(first, second),
+            score=judge(question, first.answer, second.answer),
+            source="rule",
+        )
+        for first, second in chosen
+    ]
+
+
+def sample_comparisons(
+    actor: Actor, questions: Sequence[Question], settings: ComparisonSettings, seed: int
+) -> list[Comparison]:
+    judged = [each for each in questions if can_judge(each)]
+    if not judged:
+        raise UserError("no question has a gold answer, an answer or evidence to compare against")
+    if len(judged) < len(questions):
+        note(
+            f"Left out {len(questions) - len(judged)} question(s) with nothing to compare against."
+        )
+    judged = judged[: settings.questions]
+    pools = actor.sample([each.question for each in judged], settings.samples, seed, "comparisons")
+    comparisons = [
+        comparison
+        for question, pool in zip(judged, pools, strict=True)
+        for comparison in compare(question, pool, settings.pairs, seed)
+    ]
+    if not comparisons:
+        raise UserError(
+            "the policy never gave two different answers to one question; "
+            "clone it for longer, or raise comparisons.samples or sampler.temperature"
+        )
+    return comparisons

@@ -1,0 +1,67 @@
+"""What a reader of a run's report needs to know to judge its figures."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from pathlib import Path
+
+from ..data.files import read_json, read_json_lines
+from ..data.splits import question_id
+from ..data.stage import MANIFEST, read_manifest
+from ..env.corpus import Corpus
+from ..policy.checkpoint import read_card
+from ..policy.hardware import choose_device, uses_bf16
+from ..reward.selection import NO_ANSWER_MARGIN
+from .comparisons import RULE
+from .recipe import Recipe
+
+
+def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[str, str]:
+    sources = ", ".join(_source_name(each) for each in recipe.data.corpus)
+    episodes = [row for _, row in read_json_lines(run / "demonstrations" / "episodes.jsonl")]
+    pairs = [row for _, row in read_json_lines(run / "comparisons" / "comparisons.jsonl")]
+    unreached = Counter(read_json(run / "demonstrations" / "unreached.json"))
+    ties = sum(row["score"] == 0 for row in pairs)
+    rule = f" The rule: {RULE}" if any(row["source"] == "rule" for row in pairs) else ""
+    stages = [*run.glob(f"[!.]*/{MANIFEST}"), *run.glob(f"evaluation/[!.]*/{MANIFEST}")]
+    times = ", ".join(
+        f"{path.parent.relative_to(run).as_posix()} {read_manifest(path.parent)['seconds']:.0f} s"
+        for path in sorted(stages, key=lambda path: path.stat().st_mtime)
+    )
+    sampler = recipe.sampler
+    precision = "bf16" if uses_bf16(recipe.hardware) else "fp32"
+    return {
+        "Policy": f"{recipe.model}, sampled at temperature {sampler.temperature} "
+        f"(answers: {sampler.answer_temperature or sampler.temperature}) "
+        f"{'with' if sampler.grammar else 'without'} the grammar; seed {recipe.seed}.",
+        "Reward backbone": f"{recipe.reward_model or 'The cloned policy'}.",
+        "Corpus": f"{len(Corpus(run / 'corpus'))} pages from {sources}. An offline corpus that is "
+        "known to hold the answers is far easier than the web.",
+        "Questions": f"{len(questions)} from the {recipe.evaluation.split} split. "
+        f"Best-of-n chooses among {recipe.evaluation.n} samples of the cloned policy.",
+        "Demonstrations": f"{_counted(Counter(row['source'] for row in episodes))}. "
+        f"Rows not reached: {_counted(unreached)}.",
+        "Comparisons": f"{_counted(Counter(row['source'] for row in pairs))}; {ties} ties.{rule}",
+        "No answer": f"Its reward is {NO_ANSWER_MARGIN:g} below that of the worst answer.",
+        "Overlap": _overlap(run, questions),
+        "Time": f"{times} ({choose_device(recipe.hardware).type}, {precision}).",
+    }
+
+
+def _source_name(source: str) -> str:
+    return "the model-written starter web" if source == "starter:pages" else Path(source).name
+
+
+def _counted(counts: Counter[str]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none"
+
+
+def _overlap(run: Path, questions: Iterable[str]) -> str:
+    stages = {each: set(read_card(run / each).questions[each]) for each in ("bc", "reward", "ppo")}
+    stages["evaluation"] = set(map(question_id, questions))
+    shared = [
+        f"{first} and {second} share {count}"
+        for first, second in combinations(stages, 2)
+        if (count := len(stages[first] & stages[second]))
+    ]
+    return f"Questions: {'; '.join(shared)}." if shared else "No question is used by two stages."

@@ -1,0 +1,65 @@
+"""A run's folder, and answering new questions with the models in it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from ..data.errors import UserError
+from ..data.files import read_json, validate, write_text
+from ..data.records import Episode, Record
+from ..env.corpus import Corpus
+from ..policy.model import Policy
+from ..policy.rollouts import Actor
+from ..reward.model import RewardModel
+from ..reward.selection import highest_reward, with_rewards
+from .recipe import Recipe
+
+RUN_FILE = "run.json"
+
+
+class RunFile(Record):
+    recipe: Recipe
+
+
+def start_run(folder: Path, recipe: Recipe) -> None:
+    if folder.exists() and not (folder / RUN_FILE).is_file() and any(folder.iterdir()):
+        raise UserError(f"{folder} exists and is not a run; choose a new or empty folder")
+    write_text(folder / RUN_FILE, RunFile(recipe=recipe).model_dump_json(indent=2) + "\n")
+
+
+class Run:
+    """A trained run. By default it is the paper's best system: best-of-n over the cloned policy."""
+
+    def __init__(
+        self, folder: Path, *, corpus: Path | None = None, policy: Literal["bc", "ppo"] = "bc"
+    ) -> None:
+        path = folder / RUN_FILE
+        if not path.is_file():
+            raise UserError(f"{folder}: not a run; make one with `webgpt run --out {folder}`")
+        self.recipe = validate(RunFile, read_json(path), str(path)).recipe
+        for stage in (policy, "reward"):
+            if not (folder / stage).is_dir():
+                raise UserError(f"{folder}: the run has not finished its {stage} stage")
+        web = Corpus(corpus or folder / "corpus")
+        # A run may be used on another machine than the one that trained it.
+        hardware = self.recipe.hardware.model_copy(update={"device": "auto"})
+        model = Policy(folder / policy, hardware)
+        browser = model.card.browser or self.recipe.browser
+        self.system = policy
+        self.actor = Actor(model, web, browser, self.recipe.sampler)
+        self.reward_model = RewardModel(folder / "reward", hardware)
+
+    def sample(self, questions: Sequence[str], n: int, seed: int = 0) -> list[list[Episode]]:
+        """`n` scored episodes for each question."""
+        return with_rewards(self.reward_model, self.actor.sample(questions, n, seed))
+
+    def answer(
+        self, questions: Sequence[str], n: int | None = None, seed: int = 0
+    ) -> list[Episode]:
+        """The best of `n` episodes for each question. Its `answer` is empty if none found one."""
+        n = n or self.recipe.evaluation.n
+        system = f"{self.system} best-of-{n}"
+        return [
+            highest_reward(pool).model_copy(update={"system": system})
+            for pool in self.sample(questions, n, seed)
+        ]
