@@ -198,6 +198,7 @@ def _needle(text: str) -> str:
 
 def _wrap(text: str, links: Sequence[Link], width: int) -> Iterator[Span]:
     """Lines of at most `width` characters, with one blank line between paragraphs."""
+    text = text.replace("\xa0", " ").replace("\t", " ")  # a line may break at these too
     # A link that fits on a line is kept whole: hide its spaces from the search for a break.
     parts, done = [], 0
     for link in links:

@@ -87,4 +87,5 @@ def _markdown_to_html(source: str) -> str:
 
 def _unwrap(text: str) -> str:
     """Rejoin lines that were wrapped in mid-sentence, since a line break ends a sentence."""
+    text = "\n".join(line.rstrip() for line in text.splitlines())
     return re.sub(r"(?<=[^\n]{50})(?<![.!?:])\n(?=[^\W\d])", " ", text).strip("\n")

@@ -63,7 +63,7 @@ def test_files_link_to_each_other_and_leak_no_path(tmp_path):
         "index.md": "# Start\n\nSee *the* [locks](deep/my%20locks.html#gate) and [notes](n.txt).",
         "deep/my locks.html": '<link rel="canonical" href="https://canal.example/locks">'
         '<p>Locks lift boats. <a href="../index.md">Home</a> <a href="/weirs">Weirs</a>',
-        "n.txt": "Caf\xe9 notes that were wrapped by an editor in the middle of\r\na sentence.",
+        "n.txt": "Caf\xe9 notes that were wrapped by an editor in the middle of \r\na sentence.",
         "photo.png": b"\x89PNG",
         "empty.html": "",
         ".git/secret.txt": "Hidden.",
