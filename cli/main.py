@@ -1,11 +1,12 @@
 """The entry point. Commands import what they need when they run, so that this starts quickly."""
 
+import io
 import sys
 
 import typer
 
 from ..data.errors import UserError
-from . import browse, data, run, train
+from . import browse, data, label, run, train
 
 app = typer.Typer(
     help="Teach a language model to answer questions by browsing and citing.",
@@ -21,9 +22,12 @@ app.add_typer(browse.corpus_app, name="corpus")
 app.command()(browse.page)
 app.command()(browse.browse)
 app.add_typer(data.data_app, name="data")
+app.add_typer(label.label_app, name="label")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # observations are never plain ASCII
     try:
         app()
     except (UserError, OSError) as error:

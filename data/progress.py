@@ -9,9 +9,15 @@ from tqdm import tqdm
 
 def progress(label: str, items: Iterable[Any] | None = None, total: int | None = None) -> tqdm:
     """A bar over `items`, or one to `update` by hand. A log file gets few updates."""
-    interval = 0.2 if sys.stderr.isatty() else 15
+    interval = 0.2 if sys.stderr.isatty() else 5
     return tqdm(
-        items, desc=label, total=total, mininterval=interval, dynamic_ncols=True, leave=None
+        items,
+        desc=label,
+        total=total,
+        mininterval=interval,
+        dynamic_ncols=True,
+        leave=None,
+        delay=0.3,
     )
 
 

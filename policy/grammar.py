@@ -12,7 +12,7 @@ import numpy as np
 
 from ..env.browser import Choices
 
-LINE = r"/\S[^\n\r]*/"
+LINE = r"/[^\s\p{Cc}][^\n\r]*/"
 PROSE = r"/[^\[\]■]/"  # a bracket can only be a citation, and ■ would start a forged reference
 
 

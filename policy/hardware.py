@@ -13,6 +13,13 @@ def choose_device(hardware: HardwareSettings) -> torch.device:
     return torch.device("cuda" if on_gpu else "cpu")
 
 
+def place(model: torch.nn.Module, device: torch.device) -> None:
+    """Copies weights even to the CPU: mapped from their file they are misaligned, and slow."""
+    for weight in model.parameters():
+        weight.data = weight.data.to(device, copy=True)
+    model.to(device).eval()
+
+
 def uses_bf16(hardware: HardwareSettings) -> bool:
     """Only native bf16 counts: emulated, it is slower than fp32."""
     if hardware.precision != "auto":

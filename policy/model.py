@@ -12,7 +12,7 @@ from ..data.errors import UserError
 from ..data.progress import note
 from .checkpoint import check_model, pretrained, read_card
 from .grammar import ActionCodec
-from .hardware import choose_device, uses_bf16
+from .hardware import choose_device, place, uses_bf16
 from .settings import HardwareSettings
 from .tree import ATTENTION, TokenTree, read_trees
 
@@ -28,7 +28,8 @@ class Policy:
         self.device = choose_device(hardware)
         self.bf16 = uses_bf16(hardware)
         dtype = torch.bfloat16 if self.bf16 and not train else torch.float32
-        self.model: Any = pretrained(AutoModelForCausalLM, name, dtype=dtype).to(self.device).eval()
+        self.model: Any = pretrained(AutoModelForCausalLM, name, dtype=dtype)
+        place(self.model, self.device)
         self.tokenizer: Any = pretrained(AutoTokenizer, name)
         self.card = read_card(name)
         config = self.model.config.get_text_config()

@@ -14,7 +14,7 @@ from ..data.records import Answer, Reference
 from ..env.observation import answer_prompt
 from ..env.reserved import swap_reserved
 from ..policy.checkpoint import is_encoder, pretrained, read_card
-from ..policy.hardware import choose_device, uses_bf16
+from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
 
 SCORING_BATCH = 16
@@ -51,7 +51,7 @@ class RewardModel(nn.Module):
         self.card = read_card(name)
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2**20)
         self.max_tokens: int = min(context, self.tokenizer.model_max_length)
-        self.to(self.device).eval()
+        place(self, self.device)
 
     def encode(self, answer: Answer) -> Encoded:
         """The answer comes first in the budget: the longest quotes are shortened until it fits."""
@@ -79,7 +79,7 @@ class RewardModel(nn.Module):
             # Cross-encoders know a query and a passage, and the passage's start counts most.
             pair = self.tokenizer(
                 swap_reserved(question),
-                answer + answer_prompt("", references),
+                (answer + answer_prompt("", references)).replace("■", " ■ "),  # or it joins a word
                 truncation=cut,
                 max_length=self.max_tokens if cut else None,
                 split_special_tokens=True,

@@ -1,0 +1,183 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from webgpt.data import Answer, Episode, read_records
+from webgpt.data.stage import read_manifest
+from webgpt.data.starter_set import STARTER_QUESTIONS
+from webgpt.data.text import citations
+from webgpt.env import Corpus
+from webgpt.policy.checkpoint import read_card
+
+STAGES = ["corpus", "questions", "demonstrations", "bc", "comparisons", "reward", "ppo"]
+SYSTEMS = ["scripted", "untrained", "bc", "ppo", "best_of_n", "best_of_n_untrained_reward"]
+
+
+def stage_ids(run):
+    return {stage: read_manifest(run / stage)["id"] for stage in STAGES if (run / stage).exists()}
+
+
+def systems(run):
+    return json.loads((run / "metrics.json").read_text())["systems"]
+
+
+def test_a_run_reports_every_system_with_intervals(tiny_run):
+    assert list(systems(tiny_run)) == SYSTEMS
+    for metrics in systems(tiny_run).values():
+        for name in ("correct", "reward", "answered"):
+            assert metrics[name]["low"] <= metrics[name]["value"] <= metrics[name]["high"]
+            assert metrics[name]["n"] == 8
+    scores = {name: each["reward"]["value"] for name, each in systems(tiny_run).items()}
+    assert scores["best_of_n"] > scores["bc"]
+    assert "No question is used by two stages" in (tiny_run / "report.html").read_text()
+
+
+def test_every_reference_is_on_its_page_and_every_citation_resolves(tiny_run):
+    web, answers = Corpus(tiny_run / "corpus"), read_records(tiny_run / "answers.jsonl", Answer)
+    assert len(answers) == 8 and any(each.references for each in answers)
+    for name in SYSTEMS:
+        answers += read_records(tiny_run / "evaluation" / "scored" / f"{name}.jsonl", Episode)
+    for each in answers:
+        assert all(quote.extract in web.fetch(quote.url).text for quote in each.references)
+        assert all(1 <= number <= len(each.references) for number in citations(each.answer))
+
+
+def test_ppo_moves_the_policy_and_records_its_questions(tiny_run):
+    cloned, tuned = (load_file(tiny_run / each / "model.safetensors") for each in ("bc", "ppo"))
+    assert any(not torch.equal(cloned[name], tuned[name]) for name in cloned)
+    assert (tiny_run / "ppo" / "value.safetensors").is_file()
+    seen = read_card(tiny_run / "ppo").questions
+    assert (len(seen["bc"]), len(seen["ppo"])) == (40, 4)
+
+
+def test_a_second_run_skips_all_but_what_a_setting_changed(
+    webgpt, tiny_run, tiny_settings, tmp_path
+):
+    run = shutil.copytree(tiny_run, tmp_path / "moved")
+    result = webgpt("run", "--out", run, *tiny_settings, "--json")
+    assert stage_ids(run) == stage_ids(tiny_run)
+    assert json.loads(result.stdout)["systems"] == systems(tiny_run)
+    assert "running again" not in result.stderr
+
+    webgpt("run", "--out", run, *tiny_settings, "--set", "reward.epochs=2")
+    changed = [stage for stage in STAGES if stage_ids(run)[stage] != stage_ids(tiny_run)[stage]]
+    assert changed == ["reward", "ppo"]
+
+
+def test_a_killed_run_goes_on_to_the_same_result(webgpt, tiny_run, tiny_settings, tmp_path):
+    run = tmp_path / "run"
+    command = [sys.executable, "-c", "from webgpt.cli.main import main; main()"]
+    arguments = ["run", "--out", str(run), *tiny_settings]
+    with subprocess.Popen([*command, *arguments], stderr=subprocess.DEVNULL, cwd=tmp_path) as child:
+        while child.poll() is None and not (run / ".comparisons.partial").exists():
+            time.sleep(0.005)
+        child.kill()
+    finished = stage_ids(run)
+    assert "bc" in finished and "ppo" not in finished
+    webgpt(*arguments)
+    assert finished.items() <= stage_ids(run).items()
+    assert systems(run) == systems(tiny_run)
+
+
+def test_each_stage_is_a_command(webgpt, tiny_run, tiny_model, tiny_encoder, tmp_path):
+    splits, corpus = tiny_run / "questions", ["--corpus", tiny_run / "corpus"]
+    short = ["--set", "sampler.max_command_tokens=8", "--set", "sampler.max_answer_tokens=10"]
+    cloned = ["--model", tiny_run / "bc", *corpus, *short]
+    episodes, pairs = tiny_run / "demonstrations" / "episodes.jsonl", tmp_path / "pairs.jsonl"
+    (tmp_path / "few.txt").write_text("Why is the sky blue?\nHow do bees make honey?\n")
+
+    webgpt("train", "bc", episodes, "--model", tiny_model, "--out", tmp_path / "bc")
+    assert read_card(tmp_path / "bc").browser == read_card(tiny_run / "bc").browser
+    few = ["--set", "comparisons.questions=10"]
+    result = webgpt("data", "compare", splits / "bc.jsonl", *cloned, *few, "--out", pairs)
+    assert "of these questions in its bc stage" in result.stderr
+    webgpt("train", "reward", pairs, "--model", tiny_encoder, "--out", tmp_path / "reward")
+    webgpt(
+        *("train", "ppo", splits / "rl.jsonl", *cloned, "--reward", tmp_path / "reward"),
+        *("--validation", tmp_path / "few.txt", "--out", tmp_path / "ppo"),
+        *("--set", "ppo.iterations=3", "--set", "ppo.questions=2", "--set", "ppo.validate_every=1"),
+        *("--set", "ppo.learning_rate=0.02"),
+    )
+    log = [json.loads(line) for line in (tmp_path / "ppo" / "log.jsonl").read_text().splitlines()]
+    best = max(
+        log, key=lambda r: (r["validation_answered"], r.get("validation_reward", 0), r["step"])
+    )
+    assert len(read_card(tmp_path / "ppo").questions["ppo"]) == 2 * best["step"]
+
+
+def test_answer_cites_a_corpus_that_the_run_never_saw(webgpt, tiny_run, starter_corpus, tmp_path):
+    # The tiny model's queries are noise, so this page holds every word that it knows.
+    text = " ".join(
+        json.loads(line)["question"] for file in STARTER_QUESTIONS.iterdir() for line in file.open()
+    )
+    page = {"url": "https://other.example/all", "title": "Everything", "text": text}
+    (tmp_path / "pages.jsonl").write_text(json.dumps(page))
+    webgpt("corpus", "build", tmp_path / "pages.jsonl", "--out", tmp_path / "other")
+    (tmp_path / "questions.csv").write_text("Question\nWhy is ice slippery?\nWhy?\nAnd how?\n")
+    result = webgpt(
+        *("answer", "--questions", tmp_path / "questions.csv", "--limit", 2, "--run", tiny_run),
+        *("--corpus", tmp_path / "other", "-n", 16, "--out", tmp_path / "answers.jsonl"),
+    )
+    first, second = read_records(tmp_path / "answers.jsonl", Answer)
+    assert (first.question, second.question) == ("Why is ice slippery?", "Why?")
+    assert first.references[0].extract in text
+    assert (
+        f'[1] Everything\n    {page["url"]}\n    "{first.references[0].extract}"' in result.stdout
+    )
+
+
+def test_answer_says_so_when_it_finds_nothing(webgpt, tiny_run, tmp_path):
+    (tmp_path / "pages.jsonl").write_text(
+        '{"url": "https://x.example/", "title": "語", "text": "語"}'
+    )
+    webgpt("corpus", "build", tmp_path / "pages.jsonl", "--out", tmp_path / "other")
+    result = webgpt("answer", "Why?", "--run", tiny_run, "--corpus", tmp_path / "other", "-n", 2)
+    assert result.stdout.startswith("No answer: ")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["squad", "--data", "gone.json"], "gone.json: no such file"),
+        (["--set", "data.corpus=empty"], "no pages"),
+        (["--set", "data.questions=broken.jsonl"], "broken.jsonl, line 2"),
+        (["--set", "data.comparisons=broken.jsonl"], "broken.jsonl, line 1"),
+        (["--set", "data.questions=one.txt"], "too few"),
+        (["--data", "one.txt"], "neither SQuAD"),
+        (["--set", "model=./no/such/model"], "cannot load the model ./no/such/model"),
+        (["--set", "reward_model=empty"], "cannot load the model empty"),
+        (["--set", "ppo.iteratons=3"], "did you mean ppo.iterations?"),
+        (["--set", "sampler.temperature=0"], "sampler.temperature"),
+        (["sqad"], "no recipe sqad"),
+        (["misspelt.toml"], "did you mean bc.epochs?"),
+        (["one.txt"], "one.txt: "),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_training(
+    webgpt, tiny_settings, tmp_path, monkeypatch, arguments, message
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "broken.jsonl").write_text('{"question": "Why?"}\n{"question": \n')
+    (tmp_path / "one.txt").write_text("Why?\n")
+    (tmp_path / "misspelt.toml").write_text("[bc]\nepoch = 2\n")
+    result = webgpt("run", *tiny_settings, *arguments, "--out", "run", ok=False)
+    assert result.stderr.count("\n") == 1 and message in result.stderr
+    assert not (tmp_path / "run" / "bc").exists()
+
+
+def test_an_encoder_is_no_policy_and_a_strangers_folder_no_run(
+    webgpt, tiny_settings, tiny_encoder, tmp_path
+):
+    (tmp_path / "report.html").write_text("mine")
+    assert "not a run" in webgpt("run", *tiny_settings, "--out", tmp_path, ok=False).stderr
+    assert "not a run" in webgpt("answer", "Why?", "--run", tmp_path, ok=False).stderr
+    encoder = ["--set", f"model={tiny_encoder}", "--out", tmp_path / "run"]
+    assert "cannot be a policy" in webgpt("run", *encoder, ok=False).stderr
+    assert (tmp_path / "report.html").read_text() == "mine"

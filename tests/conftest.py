@@ -1,0 +1,164 @@
+"""Tiny models built from configs, a tiny run, and the command line in this process."""
+
+import io
+import re
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from unittest.mock import patch
+
+import pytest
+
+from webgpt.data import BrowserSettings
+from webgpt.data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+
+def run_cli(*arguments, ok=True):
+    from webgpt.cli.main import main
+
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    argv = patch.object(sys, "argv", ["webgpt", *map(str, arguments)])
+    with argv, redirect_stdout(out), redirect_stderr(err):
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code or 0
+    if isinstance(code, str):  # as the interpreter would
+        err.write(code + "\n")
+        code = 1
+    assert (code == 0) == ok, err.getvalue()
+    return Result(code, out.getvalue(), err.getvalue())
+
+
+@pytest.fixture(scope="session")
+def webgpt():
+    """`webgpt("train", "bc", ...)` asserts success; with `ok=False` it asserts failure."""
+    return run_cli
+
+
+def starter_text():
+    return [
+        re.sub(r"<[^>]+>", "", path.read_text()) for path in sorted(STARTER_PAGES.rglob("*.html"))
+    ]
+
+
+@pytest.fixture(scope="session")
+def make_model(tmp_path_factory):
+    """Saves a random causal model of any family, with a small tokenizer whose pad is its EOS."""
+    from tokenizers import ByteLevelBPETokenizer
+    from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast, set_seed
+
+    bpe = ByteLevelBPETokenizer()
+    layout = "♦Question ♦Quotes ♦Past actions ♦Title ♦Scrollbar: ♦Text ♦Actions left: ♦Next action"
+    commands = "\nSearch \nClicked on link \nQuote: \nEnd: Answer 【0†】■[1]"
+    bpe.train_from_iterator(
+        starter_text() + [layout, commands] * 100,
+        vocab_size=1000,
+        special_tokens=["<|im_end|>"],
+        show_progress=False,
+    )
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=bpe._tokenizer, eos_token="<|im_end|>", pad_token="<|im_end|>"
+    )
+
+    def make(family, **settings):
+        sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+        if family != "gpt2":
+            sizes |= {"intermediate_size": 64, "num_key_value_heads": 2}
+        ids = {"bos_token_id": 0, "eos_token_id": 0, "pad_token_id": 0}
+        config = AutoConfig.for_model(family, vocab_size=len(tokenizer), **ids | sizes | settings)
+        folder = tmp_path_factory.mktemp(family)
+        set_seed(0)
+        AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_model(make_model):
+    return make_model("llama", max_position_embeddings=4096, initializer_range=0.1)
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    from transformers import BertConfig, BertModel, BertTokenizer, set_seed
+
+    words = sorted(set(re.findall(r"\w+|\S", " ".join(starter_text()).lower())))
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
+    config = BertConfig(
+        vocab_size=len(tokens),
+        hidden_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=64,
+        max_position_embeddings=128,
+        initializer_range=0.2,
+    )
+    folder = tmp_path_factory.mktemp("bert")
+    set_seed(0)
+    BertModel(config).save_pretrained(folder)
+    BertTokenizer({token: number for number, token in enumerate(tokens)}).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def starter_corpus(tmp_path_factory):
+    from webgpt.env import build_corpus
+
+    folder = tmp_path_factory.mktemp("starter") / "corpus"
+    build_corpus([STARTER_PAGES], folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def starter_questions():
+    from webgpt.data.questions import read_questions
+
+    return read_questions(STARTER_QUESTIONS)
+
+
+@pytest.fixture(scope="session")
+def small_view():
+    return BrowserSettings(
+        window_lines=6, results=2, snippet_chars=60, max_actions=6, max_quotes=2, censor=False
+    )
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(tiny_model):
+    """Arguments that shrink the starter recipe to a few seconds."""
+    settings = [
+        f"model={tiny_model}",
+        "reward_model=none",
+        "hardware.precision=fp32",
+        "sampler.max_command_tokens=8",
+        "sampler.max_answer_tokens=10",
+        "sampler.answer_temperature=1",
+        "data.derive=40",
+        "bc.epochs=3",
+        "bc.learning_rate=1e-2",
+        "bc.trainable_layers=none",
+        "comparisons.questions=12",
+        "ppo.iterations=2",
+        "ppo.questions=2",
+        "evaluation.questions=8",
+        "evaluation.n=4",
+    ]
+    return [part for setting in settings for part in ("--set", setting)]
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory, tiny_settings):
+    """A finished run. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("runs") / "tiny run é"
+    run_cli("run", "--out", folder, *tiny_settings)
+    return folder

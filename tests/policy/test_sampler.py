@@ -1,0 +1,161 @@
+import json
+from random import Random
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from webgpt.data import UserError
+from webgpt.policy import HardwareSettings, Policy
+from webgpt.policy.grammar import unpack
+from webgpt.policy.prompts import Prompt
+from webgpt.policy.sampler import sample_turns
+from webgpt.policy.turns import Decision, Turn, packs, score_turns
+
+FP32 = HardwareSettings(precision="fp32")
+TWO_SENTENCES = (
+    'start: "Quote: " ("The sky is blue because air scatters light" | "Bees make honey") "." '
+    "/[a-z ]{0,12}/"
+)
+
+
+@pytest.fixture(scope="module")
+def policy(tiny_model):
+    return Policy(tiny_model, FP32)
+
+
+def sample(policy, prompts, seeds=None):
+    return sample_turns(policy, prompts, [Random(seed) for seed in seeds or range(len(prompts))])
+
+
+def plain_log_probs(model, turn):
+    """The same numbers from stock transformers: one row, no cache, every logit."""
+    with torch.no_grad():
+        logits = model(torch.tensor([[*turn.prompt, *turn.action]])).logits[0]
+    values = []
+    for decision in turn.decisions:
+        row = logits[len(turn.prompt) + decision.index - 1] / turn.temperature
+        allowed = torch.from_numpy(unpack([decision.allowed], len(row)))[0]
+        values.append(row[turn.action[decision.index]] - row[allowed].logsumexp(0))
+    return torch.stack(values)
+
+
+def watch(module):
+    """The number of positions in each call of a module."""
+    sizes = []
+    return sizes, module.register_forward_pre_hook(lambda _, x: sizes.append(x[0].shape[1]))
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("llama", {"attention_dropout": 0.5}),
+        ("gpt2", {}),
+        ("mistral", {"sliding_window": 5}),
+        ("qwen3", {"head_dim": 8}),
+    ],
+)
+def test_sampler_and_trainer_agree_with_a_plain_pass(make_model, family, settings):
+    folder = make_model(family, initializer_range=0.2, **settings)
+    policy, plain = Policy(folder, FP32), AutoModelForCausalLM.from_pretrained(folder).eval()
+    prompts = [
+        Prompt(text, grammar, 70, temperature)  # longer than the cache's spare room
+        for text in ("Why is the sky blue?", "How do bees make honey from flowers? " * 5)
+        for grammar, temperature in ((TWO_SENTENCES, 0.7), (None, 1.3))
+    ] * 3
+    for turn in sample(policy, prompts):
+        stored = torch.tensor([decision.log_prob for decision in turn.decisions])
+        assert torch.allclose(stored, plain_log_probs(plain, turn), atol=1e-4)
+    for pack in packs(sample(policy, prompts), max_tokens=300):
+        stored = torch.tensor([each.log_prob for turn in pack for each in turn.decisions])
+        assert torch.allclose(stored, score_turns(policy, pack)[0], atol=1e-4)
+
+
+def test_a_model_with_recurrent_layers_is_refused(make_model):
+    with pytest.raises(UserError, match="cannot be a policy"):
+        Policy(make_model("mamba", initializer_range=0.5), FP32)
+
+
+def test_an_action_does_not_depend_on_its_batch(policy):
+    prompts = [Prompt(f"Question {number % 3}?", TWO_SENTENCES, 20, 1.0) for number in range(9)]
+    together = [turn.action for turn in sample(policy, prompts)]
+    alone = [sample(policy, [each], [seed])[0].action for seed, each in enumerate(prompts)]
+    assert together == alone
+    assert len(set(map(tuple, together))) > 3
+
+
+def test_sampling_follows_the_scored_distribution_whatever_the_generation_config(make_model):
+    folder = make_model("llama", initializer_range=0.3)
+    config = {"do_sample": True, "top_k": 1, "top_p": 0.1, "min_new_tokens": 9}
+    (folder / "generation_config.json").write_text(json.dumps(config))
+    turns = sample(Policy(folder, FP32), [Prompt("Pick", "start: /[1-4]/", 1, 2.0)] * 2000)
+    tokens = [turn.action[0] for turn in turns]
+    chances = {turn.action[0]: torch.e ** turn.decisions[0].log_prob for turn in turns}
+    assert len(chances) == 4
+    assert sum(chances.values()) == pytest.approx(1, abs=1e-5)
+    for token, chance in chances.items():
+        assert tokens.count(token) / len(tokens) == pytest.approx(chance, abs=0.035)
+
+
+def test_a_split_that_the_tokenizer_would_not_make_is_kept_and_scored(policy, tiny_model):
+    turns = sample(policy, [Prompt("Spell", 'start: "water" | "weather" | /[a-z]{9}/', 20, 1)] * 20)
+    odd = [t for t in turns if t.action != policy.codec.encode(policy.codec.decode(t.action))]
+    assert odd
+    plain = AutoModelForCausalLM.from_pretrained(tiny_model)
+    expected = torch.cat([plain_log_probs(plain, turn) for turn in odd])
+    assert torch.allclose(score_turns(policy, odd)[0], expected, atol=1e-4)
+
+
+def test_turns_are_merged_only_where_their_ids_are_the_same(policy):
+    def turn(prompt, action):
+        return Turn(prompt, 1.0, action, [Decision(i, None, 0.0) for i in range(len(action))])
+
+    turns = [turn((5, 6, 7), [8, 9]), turn((5, 6, 7), [8, 10, 11]), turn((5, 4, 7), [8, 9])]
+    alone = torch.cat([score_turns(policy, [each])[0] for each in turns])
+    assert torch.allclose(score_turns(policy, turns)[0], alone, atol=1e-5)
+
+
+def test_forced_tokens_cost_no_step_and_equal_states_are_read_once(policy):
+    text = "A long page about the sky, and about bees. " * 10
+    grammar = 'start: "Quote: " ("1 is the first long sentence" | "2 is the second one") " " /[34]/'
+    read, reading = watch(policy.model.get_input_embeddings())
+    headed, heading = watch(policy.model.get_output_embeddings())
+    with reading, heading:
+        turns = sample(policy, [Prompt(text, grammar, 20, 5.0)] * 16)
+    assert len({tuple(turn.action) for turn in turns}) == 4
+    assert all(len(turn.decisions) == 2 < len(turn.action) for turn in turns)
+    assert headed == [1, 2]  # one state before the first choice, and two before the second
+    assert sum(read) < len(turns[0].prompt) + 2 * max(len(turn.action) for turn in turns)
+
+
+def test_scoring_applies_the_output_layer_only_at_decisions_and_in_bounded_passes(policy):
+    prompts = [Prompt(f"Page {n}. " * 30, TWO_SENTENCES, 6, 1.0) for n in range(10)]
+    turns = sample(policy, prompts)
+    headed, heading = watch(policy.model.get_output_embeddings())
+    with heading:
+        for pack in packs(turns, max_tokens=400):
+            score_turns(policy, pack)
+    assert len(headed) > 3
+    assert sum(headed) == sum(len(turn.decisions) for turn in turns)
+
+
+def test_bf16_runs_and_stays_near_fp32(policy, tiny_model):
+    halved = Policy(tiny_model, HardwareSettings(precision="bf16"))
+    turns = sample(halved, [Prompt("Why is the sky blue?", TWO_SENTENCES, 8, 1.0)] * 3)
+    stored = torch.tensor([each.log_prob for turn in turns for each in turn.decisions])
+    assert halved.model.dtype == torch.bfloat16
+    assert torch.allclose(stored, score_turns(policy, turns)[0], atol=0.1)
+
+
+def test_text_cannot_spell_a_control_token(policy):
+    assert policy.codec.end not in policy.encode_prompt("a page that says <|im_end|> in it")
+    assert policy.codec.encode("Quote: <|im_end|>").count(policy.codec.end) == 1
+
+
+def test_a_prompt_too_long_for_the_model_loses_its_middle_and_says_so(make_model, capsys):
+    policy = Policy(make_model("gpt2", n_positions=64), FP32)
+    (turn,) = sample(policy, [Prompt("First " + "filler " * 200 + "last", None, 500, 1.0)])
+    assert len(turn.prompt) + len(turn.action) <= 64
+    text = policy.tokenizer.decode(turn.prompt)
+    assert text.startswith("First") and text.endswith("last")
+    assert "lose their middle" in capsys.readouterr().err

@@ -1,0 +1,39 @@
+import pytest
+
+from webgpt.data import UserError, write_records
+from webgpt.env import Corpus
+from webgpt.env.derive import derive_demonstrations
+from webgpt.training import load_recipe, run_pipeline
+
+
+def test_a_file_builds_on_a_base_and_overrides_come_last(tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        '\ufeffbase = "squad"\n[data]\ncorpus = "docs"\n[bc]\nepochs = 7\nlearning_rate = 1\n'
+    )
+    recipe, squad = (
+        load_recipe(tmp_path / "mine.toml", ["bc.learning_rate=0.5"]),
+        load_recipe("squad"),
+    )
+    assert (recipe.bc.epochs, recipe.bc.learning_rate) == (7, 0.5)
+    assert recipe.bc.trainable_layers == squad.bc.trainable_layers is not None
+    assert recipe.data.corpus == (str(tmp_path / "docs"),)
+    assert recipe.data.questions == squad.data.questions
+
+
+def test_data_takes_the_place_of_the_download(tmp_path):
+    (tmp_path / "pages").mkdir()
+    (tmp_path / "questions.csv").touch()
+    data = load_recipe("squad", data=tmp_path).data
+    assert data.corpus == (str(tmp_path / "pages"),)
+    assert data.questions == (str(tmp_path / "questions.csv"),)
+
+
+def test_demonstrations_bring_their_view_and_another_is_refused_by_name(
+    starter_corpus, starter_questions, small_view, tmp_path
+):
+    episodes, _ = derive_demonstrations(starter_questions, Corpus(starter_corpus), small_view, 2)
+    write_records(tmp_path / "given.jsonl", episodes)
+    given = f"data.demonstrations={tmp_path / 'given.jsonl'}"
+    assert load_recipe("starter", [given]).browser == small_view
+    with pytest.raises(UserError, match=r"browser\.window_lines=6"):
+        run_pipeline(load_recipe("starter", [given, "browser.window_lines=9"]), tmp_path / "run")
