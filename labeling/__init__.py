@@ -1,0 +1,16 @@
+"""The labelers' web app and its database. The public routes are listed in docs/owners.md."""
+
+from .app import create_app
+from .export import export
+from .project import Project
+from .tasks import add_gold, add_pairs, add_questions, read_pairs
+
+__all__ = [
+    "Project",
+    "add_gold",
+    "add_pairs",
+    "add_questions",
+    "create_app",
+    "export",
+    "read_pairs",
+]

@@ -1,0 +1,49 @@
+"""The web app: its routes, and how a refusal reaches the page."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from ..data.errors import UserError
+from ..env.web import Web
+from . import labeler_routes, owner_routes
+from .errors import Forbidden, NotFound, SignedOut, Stale
+from .pages import render
+from .project import Project, config
+from .security import Guard
+from .text import storable
+
+STATUS: dict[type, int] = {SignedOut: 401, Forbidden: 403, NotFound: 404, Stale: 409}
+
+
+def create_app(project: Project, web: Web) -> FastAPI:
+    """An ASGI app for `project`, whose demonstrations browse `web`."""
+    app = FastAPI(openapi_url=None)
+    app.state.project, app.state.web = project, web
+    with project.read() as db:
+        app.state.cookie = f"webgpt_{config(db).name}"
+    app.include_router(labeler_routes.public)
+    app.include_router(labeler_routes.router)
+    app.include_router(owner_routes.router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    for kind in (UserError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Guard)
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        status, message = 422, f"{first['loc'][-1]}: {first['msg']}"
+    elif isinstance(error, HTTPException):
+        status, message = error.status_code, error.detail
+    else:
+        status, message = STATUS.get(type(error), 422), str(error)
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"error": storable(message)}, status)
+    return render(request, "message", status, message=message)

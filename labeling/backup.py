@@ -1,0 +1,40 @@
+"""A consistent copy of a project, made while it runs. The copy is itself a project."""
+
+import tempfile
+from pathlib import Path
+
+from sqlalchemy import delete, func, insert, select
+
+from ..data.errors import UserError
+from .project import Project
+from .tables import Base, Config, Label, Person, Task
+
+
+def backup(project: Project, out: Path, database: str | None = None) -> int:
+    """Copy everything into a new project, on SQLite unless a URL is given. Counts the labels."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out}: exists already; a backup never overwrites anything")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
+        with Project(Path(scratch, "copy"), database, create=True) as copy:
+            labels = _copy(project, copy)
+        if out.exists():
+            out.rmdir()
+        copy.folder.rename(out)
+    return labels
+
+
+def _copy(project: Project, copy: Project) -> int:
+    with project.read() as source, copy.write() as target:
+        if target.scalar(select(Person.id).limit(1)) or target.scalar(select(Task.id).limit(1)):
+            raise UserError("that database holds a project already")
+        target.execute(delete(Config))
+        for table in Base.metadata.sorted_tables:
+            rows = source.execute(select(table).execution_options(yield_per=500)).mappings()
+            for chunk in rows.partitions():
+                target.execute(insert(table), [dict(row) for row in chunk])
+            if "id" in table.c and not copy.database.is_sqlite:
+                # Rows that bring their own ids do not move PostgreSQL's counter.
+                counter = func.pg_get_serial_sequence(table.name, "id")
+                target.execute(select(func.setval(counter, func.max(table.c.id))))
+        return target.scalar(select(func.count(Label.assignment_id.distinct()))) or 0

@@ -1,0 +1,194 @@
+"""A demonstration: its commands, run on the pages as they were first seen.
+
+The server keeps no browser between requests. It runs the stored commands again, so there is
+nothing in memory to lose.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ..data.errors import UserError
+from ..data.records import Episode, Page, Reference, SearchResult
+from ..data.text import CITATION, citations
+from ..env.browser import Browser, is_command
+from ..env.document import full_title
+from ..env.observation import answer_prompt
+from ..env.web import PageError, RecordedWeb, Web
+from .project import browser_settings
+from .tables import Assignment, Snapshot
+from .text import ANY_MARKER, digest
+
+_LETTER = re.compile(r"[^\W\u0e00-\U0010ffff]")  # of scripts that put spaces between words
+
+
+class KeptWeb:
+    """What one assignment has seen comes from the database, and only the rest from `web`."""
+
+    def __init__(self, db: Session, assignment: Assignment, web: Web) -> None:
+        self._web = web
+        self._seen: dict[str, str] = dict(assignment.seen)
+        self._new: set[str] = set()
+        kept = select(Snapshot).where(Snapshot.digest.in_(self._seen.values()))
+        self._contents = {each.digest: each.content for each in db.scalars(kept)}
+
+    def search(self, query: str, count: int) -> list[SearchResult]:
+        def ask() -> Any:
+            return [result.model_dump() for result in self._web.search(query, count)]
+
+        return [SearchResult(**each) for each in self._once(f"search {count} {query}", ask)]
+
+    def fetch(self, url: str) -> Page:
+        def ask() -> Any:
+            try:
+                return self._web.fetch(url).model_dump()
+            except PageError as error:
+                return {"error": str(error)}
+
+        found = self._once(f"page {url}", ask)
+        if "error" in found:
+            raise PageError(found["error"])
+        return Page(**found)
+
+    def save(self, db: Session, assignment: Assignment) -> None:
+        for name in self._new:
+            db.merge(Snapshot(digest=name, content=self._contents[name]))
+        assignment.seen = self._seen
+
+    def _once(self, request: str, ask: Callable[[], Any]) -> Any:
+        if request not in self._seen:
+            content = json.dumps(ask())
+            self._seen[request] = name = digest(content)
+            self._contents[name] = content
+            self._new.add(name)
+        return json.loads(self._contents[self._seen[request]])
+
+
+def restore(db: Session, assignment: Assignment, web: Web) -> tuple[Browser, KeptWeb]:
+    kept = KeptWeb(db, assignment, web)
+    browser = Browser(assignment.task.question, kept, browser_settings(db))
+    for command in assignment.commands:
+        if not browser.done:
+            browser.step(command)
+    return browser, kept
+
+
+def vet(browser: Browser, command: str) -> str:
+    """The command to record. A slip of the hand is refused, so it costs and teaches nothing."""
+    command = " ".join(command.split())
+    if browser.done:
+        raise UserError("Browsing has ended. Undo to go on with it.")
+    if not is_command(command):
+        raise UserError("That is not a command.")
+    if command.startswith("Quote:"):
+        return f"Quote: {_selected(browser, command.removeprefix('Quote:'))}"
+    can = browser.choices()
+    if command.startswith("Scrolled down") and not can.can_scroll_down:
+        raise UserError("This is the end of the page.")
+    if command.startswith(("Scrolled up", "Top")) and not can.can_scroll_up:
+        raise UserError("This is the top of the page.")
+    if command == "Back" and not can.can_go_back:
+        raise UserError("There is no page to go back to.")
+    if command.startswith("Clicked") and int(command.split()[-1]) not in can.links:
+        raise UserError("That link is not in view.")
+    if command == "End: Answer" and not browser.references:
+        raise UserError("Quote something first: an answer needs a reference.")
+    return command
+
+
+def _selected(browser: Browser, text: str) -> str:
+    """The page's own text for a selection, with any half-selected word made whole."""
+    page = browser.view.document
+    if page.kind != "page":
+        raise UserError("Open a page to quote from it.")
+    span = page.locate(text, prefer=browser.view.span)
+    if span is None:
+        raise UserError("That text is not on this page.")
+    start, end = span
+
+    def splits_a_word(at: int) -> bool:
+        return at > 0 and bool(_LETTER.match(page.text, at - 1) and _LETTER.match(page.text, at))
+
+    while splits_a_word(start):
+        start -= 1
+    while splits_a_word(end):
+        end += 1
+    quote = page.text[start:end]
+    if any((each.url, each.extract) == (page.url, quote) for each in browser.references):
+        raise UserError("You have quoted that already.")
+    return " ".join(quote.split())
+
+
+def finish(browser: Browser, answer: str) -> Episode:
+    """The episode, if it is fit to submit."""
+    if not browser.done:
+        raise UserError("Finish browsing first.")
+    if browser.stop_reason in ("nonsense", "controversial"):
+        return browser.episode("", "human")
+    if not browser.references:
+        raise UserError("There are no quotes to answer from. Undo, or skip the task.")
+    if not answer.strip():
+        raise UserError("Write the answer first.")
+    for marker in ANY_MARKER.findall(answer):
+        if not CITATION.fullmatch(marker.strip()):
+            raise UserError(f"Write each citation on its own, as [1][2], not {marker.strip()}.")
+    for number in citations(answer):
+        if not 1 <= number <= len(browser.references):
+            raise UserError(f"The answer cites [{number}], but there is no such quote.")
+    if not citations(answer):
+        raise UserError("Cite at least one quote, as [1].")
+    return browser.episode(answer.strip(), "human")
+
+
+def merge_scrolls(commands: Iterable[str]) -> list[str]:
+    """People scroll a step at a time; the model has commands for up to three."""
+    merged: list[str] = []
+    for command in commands:
+        last = merged[-1] if merged else ""
+        same_way = command.startswith("Scrolled ") and last[:-1] == command[:-1]
+        if same_way and (steps := int(last[-1]) + int(command[-1])) <= 3:
+            merged[-1] = f"{command[:-1]}{steps}"
+        else:
+            merged.append(command)
+    return merged
+
+
+def for_training(raw: Episode) -> Episode:
+    """The episode with its scrolls merged, and its observations rendered again to match."""
+    browser = Browser(raw.question, RecordedWeb(raw), raw.settings, raw.reference_answer)
+    # Merging frees actions, so an episode that ran out of them may now need its own ending.
+    for command in [*merge_scrolls(step.command for step in raw.steps), "End: Answer"]:
+        if not browser.done:
+            browser.step(command)
+    if browser.references != raw.references:
+        raise UserError("its commands no longer give its quotes")
+    return browser.episode(raw.answer, raw.source)
+
+
+def screen(browser: Browser) -> dict[str, Any]:
+    """All that the page draws."""
+    settings = browser.settings
+    prompt = answer_prompt(browser.question, browser.references) if browser.needs_answer else ""
+    return {
+        "window": asdict(browser.window()),
+        "page_kind": browser.view.document.kind,
+        "can_go_back": browser.choices().can_go_back,
+        "quotes": [shown_reference(each) for each in browser.references],
+        "actions_left": browser.actions_left,
+        "quote_chars_left": browser.quote_chars_left,
+        "limits": settings.model_dump(),
+        "last_command": browser.steps[-1].command if browser.steps else "",
+        "feedback": browser.feedback,
+        "stop_reason": browser.stop_reason,
+        "needs_answer": browser.needs_answer,
+        "model_view": prompt if browser.done else browser.observation(),
+    }
+
+
+def shown_reference(reference: Reference) -> dict[str, str]:
+    return {"title": full_title(reference.title, reference.url), "extract": reference.extract}

@@ -1,0 +1,137 @@
+"""A comparison: what the labeler is shown and asked (the paper's Appendix C), and the label.
+
+A draft speaks of A and B as they were shown. A label speaks of the task's first and second answer.
+"""
+
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..data.errors import UserError
+from ..data.records import Answer
+from ..data.text import citations, sentence_spans
+from .browsing import shown_reference
+from .tables import Assignment, Task
+from .text import ANY_MARKER, LongText, ShortText
+
+RATINGS = {
+    "A much better": 1.0,
+    "A better": 0.5,
+    "Equally good": 0.0,
+    "B better": -0.5,
+    "B much better": -1.0,
+}
+SCALES = {
+    "trust": ["trustworthy", "neutral", "suspicious"],
+    "support": ["strong", "weak", "none", "citation error"],
+    "relevance": ["core", "side", "irrelevant"],
+}
+FULL_ASPECTS = {
+    "unsupported": "Less unsupported content",
+    "irrelevant": "Less irrelevant content",
+    "strongly_supported": "Useful content, strongly supported",
+    "weakly_supported": "Useful content, weakly supported",
+    "not_supported": "Useful content, unsupported",
+    "coherence": "Coherence",
+}
+BLIND_ASPECTS = {"accuracy": "Accuracy", "coherence": "Coherence"}
+_LEADING_MARKERS = re.compile(r"(?:\s*\[\d+\])+\.?")
+
+
+class Draft(BaseModel):
+    """What is typed and ticked on either page. `marks` maps a radio group to its choice."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    answer: LongText = ""
+    marks: dict[ShortText, ShortText] = Field(default={}, max_length=5000)
+    flag: Literal["nonsense", "should_not_answer"] | None = None
+    note: ShortText = ""
+
+
+def answers_of(task: Task) -> list[Answer]:
+    return [Answer(question=task.question, **each) for each in task.answers]
+
+
+def sheet(assignment: Assignment) -> dict[str, Any]:
+    """All that the page draws. Nothing in it says which system wrote an answer, or what is gold."""
+    task = assignment.task
+    answers = answers_of(task)[:: -1 if assignment.swapped else 1]
+    aspects = BLIND_ASPECTS if task.blind else FULL_ASPECTS if task.full else {}
+    return {
+        "sides": [_side(name, answer, task) for name, answer in zip("AB", answers, strict=True)],
+        "aspects": list(aspects.items()),
+        "ratings": list(RATINGS),
+        "scales": SCALES,
+        "full": bool(task.full),
+        "blind": task.blind,
+    }
+
+
+def _side(name: str, answer: Answer, task: Task) -> dict[str, Any]:
+    text = (ANY_MARKER.sub("", answer.answer) if task.blind else answer.answer).strip()
+    references = [] if task.blind else answer.references
+    numbers = range(1, len(references) + 1)
+    cited = [number for number in numbers if number in citations(text)]
+    return {
+        "name": name,
+        "text": text,
+        "references": [shown_reference(each) for each in references],
+        "claims": claims(text) if task.full else [],
+        "relied_on": (cited or list(numbers)) if task.full else [],
+    }
+
+
+def claims(text: str) -> list[str]:
+    """Sentences. A citation after a full stop belongs to the sentence before it."""
+    found: list[str] = []
+    for start, end in sentence_spans(text):
+        if found and (markers := _LEADING_MARKERS.match(text, start, end)):
+            found[-1] += f" {markers.group()}"
+            start = markers.end()
+        if sentence := text[start:end].strip():
+            found.append(sentence)
+    return found
+
+
+def finish(assignment: Assignment, draft: Draft) -> tuple[float | None, dict[str, Any]]:
+    """The score and the annotations, if all that is asked is answered. A flag ends the task."""
+    shown, order = sheet(assignment), -1 if assignment.swapped else 1
+    annotations: dict[str, Any] = {"shown_first": int(assignment.swapped)}
+    if draft.note.strip():
+        annotations["note"] = draft.note.strip()
+    if draft.flag:
+        return None, annotations | {"flag": draft.flag}
+
+    def mark(name: str, options: Any, what: str) -> str:
+        if draft.marks.get(name) not in options:
+            raise UserError(f"Rate {what} first.")
+        return draft.marks[name]
+
+    def score(name: str, what: str) -> float:
+        return order * RATINGS[mark(name, RATINGS, what)] or 0.0  # never -0.0
+
+    def judged(side: dict[str, Any]) -> dict[str, Any]:
+        def on(scale: str, number: int, what: str) -> str:
+            name = side["name"]
+            return mark(f"{name}.{scale}.{number}", SCALES[scale], f"{what} {number} of {name}")
+
+        sources = [{"reference": n, "trust": on("trust", n, "source")} for n in side["relied_on"]]
+        rated = [
+            {
+                "text": text,
+                "support": on("support", n, "the support for claim"),
+                "relevance": on("relevance", n, "the relevance of claim"),
+            }
+            for n, text in enumerate(side["claims"], start=1)
+        ]
+        return {"sources": sources, "claims": rated}
+
+    if shown["full"]:
+        annotations["answers"] = [judged(side) for side in shown["sides"]][::order]
+    if aspects := shown["aspects"]:
+        annotations["aspects"] = {name: score(name, f"“{label}”") for name, label in aspects}
+    if shown["blind"]:
+        annotations["blind"] = True
+    return score("overall", "the overall usefulness"), annotations

@@ -1,0 +1,154 @@
+"""Handing out tasks, so that each gets the number of labels that it wants and no more."""
+
+import time
+from random import random
+
+from sqlalchemy import ColumnElement, and_, case, exists, func, or_, select, update
+from sqlalchemy.orm import Session
+
+from .errors import Stale
+from .project import team_settings
+from .settings import TeamSettings
+from .tables import COUNTED, Assignment, Event, Kind, Label, Person, Task
+
+IDLE_SECONDS = 120  # a longer gap between two signs of life is a break, and is not active time
+
+# The places on a task that are taken. An excluded label gives its place up.
+_RETURNED = and_(Assignment.state == "returned", ~Assignment.excluded, ~Person.excluded)
+_TAKEN = (
+    select(func.count())
+    .select_from(Assignment)
+    .join(Person)
+    .where(Assignment.task_id == Task.id, or_(Assignment.state == "leased", _RETURNED, COUNTED))
+    .correlate(Task)
+    .scalar_subquery()
+)
+_HAS_ROOM = or_(Task.purpose == "gold", func.coalesce(Task.wanted, 1) > _TAKEN)
+_REQUEUE = (
+    update(Task)
+    .values(
+        queue=case((Task.paused, None), (Task.purpose == "gold", "gold"), (_HAS_ROOM, Task.kind))
+    )
+    .execution_options(synchronize_session=False)
+)
+
+
+def requeue(db: Session, which: ColumnElement[bool]) -> None:
+    """Work out again whether these tasks can be leased. Follows any change to who holds them."""
+    db.flush()
+    db.execute(_REQUEUE.where(which))
+
+
+def lease(db: Session, person: Person, kind: Kind) -> Assignment | None:
+    """The person's unfinished task of this kind, or else a new one, or None if none is left."""
+    settings = team_settings(db)
+    _expire(db)
+    assignment = _unfinished(db, person, kind)
+    if assignment is None:
+        task = _next_task(db, person, kind, gold_first=random() < settings.gold_share)
+        if task is None:
+            return None
+        assignment = _assign(db, task, person, settings)
+    keep_alive(db, assignment, settings)
+    return assignment
+
+
+def has_work(db: Session, person: Person, kind: Kind) -> bool:
+    """Whether `lease` would give a task."""
+    overdue = select(Assignment.id).join(Task).where(_overdue(), Task.kind == kind).limit(1)
+    return bool(_unfinished(db, person, kind) or _next_task(db, person, kind) or db.scalar(overdue))
+
+
+def _next_task(db: Session, person: Person, kind: Kind, gold_first: bool = False) -> Task | None:
+    had_it = exists().where(Assignment.task_id == Task.id, Assignment.person_id == person.id)
+    author = select(Assignment.person_id).where(Assignment.id == Label.assignment_id)
+    wrote_an_answer = exists().where(
+        Label.digest.in_([Task.first_digest, Task.second_digest]),
+        author.scalar_subquery() == person.id,
+    )
+    queues = [kind] if kind == "demonstration" else ["gold", kind] if gold_first else [kind, "gold"]
+    for queue in queues:
+        waiting = select(Task).where(Task.queue == queue, ~had_it, ~wrote_an_answer)
+        if task := db.scalar(waiting.order_by(Task.rank, Task.id).limit(1)):
+            return task
+    return None
+
+
+def keep_alive(db: Session, assignment: Assignment, settings: TeamSettings) -> None:
+    """A sign of life renews the lease, or takes an expired one back, and counts as active time."""
+    if assignment.state == "expired":
+        if is_lost(db, assignment):
+            raise Stale("This task went to someone else while you were away. Your draft is kept.")
+        assignment.state = "leased"
+        requeue(db, Task.id == assignment.task_id)
+    now = time.time()
+    assignment.lease_until = now + 60 * settings.lease_minutes
+    if 0 < (gap := now - assignment.person.last_active) <= IDLE_SECONDS:
+        assignment.active_seconds += gap
+    assignment.person.last_active = now
+
+
+def is_lost(db: Session, assignment: Assignment) -> bool:
+    """Whether the lease expired and others have taken the task since."""
+    has_room = select(Task.id).where(Task.id == assignment.task_id, _HAS_ROOM)
+    return assignment.state == "expired" and db.scalar(has_room) is None
+
+
+def release_all(db: Session, person: Person) -> None:
+    held = and_(Assignment.person_id == person.id, Assignment.state.in_(["leased", "returned"]))
+    for assignment in db.scalars(select(Assignment).where(held)).all():
+        _release(db, assignment)
+
+
+def log(db: Session, assignment: Assignment, by: Person, action: str, detail: str = "") -> None:
+    db.add(Event(assignment_id=assignment.id, person_id=by.id, action=action, detail=detail))
+
+
+def _overdue() -> ColumnElement[bool]:
+    return and_(Assignment.state == "leased", Assignment.lease_until < time.time())
+
+
+def _expire(db: Session) -> None:
+    for assignment in db.scalars(select(Assignment).where(_overdue())).all():
+        if assignment.revision:
+            # Others get it last, so that yesterday's draft is most likely still there to finish.
+            assignment.task.rank += 1
+        _release(db, assignment)
+
+
+def _release(db: Session, assignment: Assignment) -> None:
+    assignment.state = "expired"
+    log(db, assignment, assignment.person, "expire")
+    requeue(db, Task.id == assignment.task_id)
+
+
+def _unfinished(db: Session, person: Person, kind: Kind) -> Assignment | None:
+    mine = select(Assignment).where(
+        Assignment.person_id == person.id, Assignment.state.in_(["leased", "returned", "expired"])
+    )
+    for assignment in sorted(db.scalars(mine), key=lambda each: (each.state != "leased", each.id)):
+        task = assignment.task
+        # Work that was begun may be finished even if its batch has been paused since.
+        is_wanted = not task.paused or assignment.revision > 0
+        if task.kind == kind and is_wanted and not is_lost(db, assignment):
+            return assignment
+    return None
+
+
+def _assign(db: Session, task: Task, person: Person, settings: TeamSettings) -> Assignment:
+    is_comparison = task.kind == "comparison"
+    if task.wanted is None:
+        task.wanted = 2 if is_comparison and random() < settings.overlap_share else 1
+    if task.full is None:
+        task.full = is_comparison and not task.blind and random() < settings.full_share
+    assignment = Assignment(
+        task=task,
+        person=db.get_one(Person, person.id),
+        state="leased",
+        lease_until=0,
+        swapped=is_comparison and random() < 0.5,
+    )
+    db.add(assignment)
+    requeue(db, Task.id == task.id)
+    log(db, assignment, person, "lease")
+    return assignment

@@ -1,0 +1,114 @@
+"""Who may come in: invitation links, sessions and revocation. Only hashes of tokens are stored."""
+
+import secrets
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from ..data.errors import UserError
+from .errors import NotFound, SignedOut
+from .leases import release_all
+from .project import config
+from .tables import Person, Role, Token
+from .text import digest, storable
+
+MAX_NAME = 80
+
+
+def invite(db: Session, name: str, role: Role = "labeler") -> str:
+    """A new person's token."""
+    name = " ".join(storable(name).split())
+    if not 0 < len(name) <= MAX_NAME:
+        raise UserError(f"a name must have 1 to {MAX_NAME} characters")
+    if _find(db, name):
+        raise UserError(f"{name} is already on the team; reissue their link, or use another name")
+    person = Person(name=name, role=role)
+    db.add(person)
+    db.flush()
+    return _issue(db, person, "link")
+
+
+def reissue(db: Session, person: Person) -> str:
+    """A new token for the same person and work. Whoever found the old link is signed out."""
+    db.execute(delete(Token).where(Token.person_id == person.id))
+    person.revoked = False
+    return _issue(db, person, "link")
+
+
+def revoke(db: Session, person: Person) -> None:
+    """Their labels stay; their unfinished tasks go to others."""
+    db.execute(delete(Token).where(Token.person_id == person.id))
+    person.revoked = True
+    release_all(db, person)
+
+
+def console_token(db: Session) -> str:
+    """The token that the server prints. It replaces the last one, and signs nobody out."""
+    owners = select(Person).where(Person.role == "owner").order_by(Person.revoked, Person.id)
+    owner = db.scalars(owners).first()
+    if owner is None:
+        owner = Person(name="project owner" if _find(db, "owner") else "owner", role="owner")
+        db.add(owner)
+        db.flush()
+    owner.revoked = False
+    db.execute(delete(Token).where(Token.use == "console"))
+    return _issue(db, owner, "console")
+
+
+def link(db: Session, token: str) -> str:
+    # After the #, a token reaches neither a proxy's log nor a chat app's link preview.
+    row = config(db)
+    return f"{row.url or row.address}/join#{token}"
+
+
+def sign_in(db: Session, token: str, session: str = "") -> tuple[Person, str]:
+    """Whose link this is, and a session for their browser."""
+    person = _holder(db, token, ("link", "console"))
+    if person is None:
+        raise SignedOut("This link is not valid any more. Ask the project's owner for a new one.")
+    if _holder(db, session, ("session",)) is person:  # their open tabs go on working
+        return person, session
+    return person, _issue(db, person, "session")
+
+
+def signed_in(db: Session, session: str) -> Person:
+    person = _holder(db, session, ("session",))
+    if person is None:
+        raise SignedOut("Open your invitation link to sign in. The project's owner can reissue it.")
+    return person
+
+
+def sign_out(db: Session, session: str) -> None:
+    db.execute(delete(Token).where(Token.digest == digest(session)))
+
+
+def everyone(db: Session) -> list[Person]:
+    return list(db.scalars(select(Person).order_by(Person.name)))
+
+
+def named(db: Session, name: str) -> Person:
+    if person := _find(db, name):
+        return person
+    raise UserError(f"nobody on the team is called {name}")
+
+
+def numbered(db: Session, number: int) -> Person:
+    if person := db.get(Person, number):
+        return person
+    raise NotFound("There is no such person.")
+
+
+def _find(db: Session, name: str) -> Person | None:
+    wanted = name.casefold().split()
+    return next((each for each in everyone(db) if each.name.casefold().split() == wanted), None)
+
+
+def _issue(db: Session, person: Person, use: str) -> str:
+    token = secrets.token_urlsafe(32)  # too long to guess, so a fast hash is enough
+    db.add(Token(digest=digest(token), person_id=person.id, use=use))
+    return token
+
+
+def _holder(db: Session, token: str, uses: tuple[str, ...]) -> Person | None:
+    query = select(Person).join(Token).where(Token.digest == digest(token), Token.use.in_(uses))
+    return db.scalar(query)

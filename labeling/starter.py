@@ -1,0 +1,42 @@
+"""Tasks for a project that was given none, so that both pages can be tried at once."""
+
+from sqlalchemy import select, update
+
+from ..data.questions import read_questions
+from ..data.records import Answer, BrowserSettings, Question
+from ..data.splits import split_questions
+from ..data.starter_set import STARTER_QUESTIONS
+from ..env.corpus import Corpus
+from ..env.script import scripted_episode
+from .project import Project, config
+from .tables import Task
+from .tasks import Pair, add_pairs, add_questions
+
+BATCH = "starter"
+LAST = 1000  # a rank behind whatever the owner adds later
+
+
+def add_starter_tasks(project: Project, corpus: Corpus) -> None:
+    """Only to an empty project on the starter corpus: no other corpus answers these questions."""
+    with project.read() as db:
+        if config(db).corpus or db.scalar(select(Task.id).limit(1)):
+            return
+    # The splits of the starter recipe, so that these labels never touch its held-out questions.
+    splits = split_questions(read_questions(STARTER_QUESTIONS))
+    add_questions(project, [each.question for each in splits["bc"]], BATCH)
+    add_pairs(project, [_pair(each, corpus) for each in splits["reward"]], BATCH)
+    with project.write() as db:
+        db.execute(update(Task).where(Task.batch == BATCH).values(rank=LAST))
+
+
+def _pair(question: Question, corpus: Corpus) -> Pair:
+    """The starter set's model-written answer against the script's."""
+    references = [
+        each.model_copy(update={"title": corpus.fetch(each.url or "").title})
+        for each in question.evidence
+    ]
+    written = Answer(
+        question=question.question, answer=question.answer, references=references, system="starter"
+    )
+    scripted = scripted_episode(question.question, corpus, BrowserSettings(censor=False))
+    return written, scripted.model_copy(update={"system": "scripted"})

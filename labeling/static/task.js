@@ -1,0 +1,200 @@
+// One task's line to the server. Changes go out in order, each again and again until it is
+// answered, and "Saved" shows only when all of them have been committed.
+
+import { $, Refusal, explain, post, toast } from "./common.js";
+
+const TYPING_MS = 400;
+const RETRY_MS = 1000;
+const PING_MS = 30_000;
+
+export const task = JSON.parse($("task").textContent);
+export const draft = task.draft;
+export let locked = false;
+
+let line = Promise.resolve();
+let waiting = 0; // changes sent or queued, and not yet answered
+let dirty = false; // the draft has changed since it was last sent
+let refused = false; // the server did not take the last draft
+let offline = false;
+let finishing = false;
+let typingTimer = null;
+
+const isUnsaved = () => waiting > 0 || dirty || refused;
+
+function showStatus() {
+  const failed = offline || refused || (locked && dirty);
+  const trouble = offline ? "Not saved: trying again…" : "Not saved";
+  $("saved").textContent = failed ? trouble : isUnsaved() ? "Saving…" : "Saved";
+  $("saved").className = failed ? "failed" : "";
+}
+
+function banner(text, label, action) {
+  $("banner").hidden = false;
+  $("banner-text").textContent = text;
+  $("banner-action").hidden = !label;
+  $("banner-action").textContent = label ?? "";
+  $("banner-action").onclick = action;
+}
+
+/** Nothing more can be changed here, though text can still be read and copied. */
+function lock(text, label, action) {
+  locked = true;
+  banner(text, label, action);
+  applyLock();
+}
+
+export function applyLock() {
+  if (!locked) return;
+  for (const node of document.querySelectorAll(".edits")) {
+    node[node.matches("textarea") ? "readOnly" : "disabled"] = true;
+  }
+}
+
+async function deliver(action, fields) {
+  // The same request name on every try lets the server count the change once.
+  const request = crypto.getRandomValues(new Uint32Array(3)).join("-");
+  const body = { ...structuredClone(fields), revision: task.revision, request };
+  for (;;) {
+    try {
+      return Object.assign(task, await post(`/api/work/${task.id}/${action}`, body));
+    } catch (error) {
+      if (error instanceof Refusal) throw error;
+      offline = true;
+      showStatus();
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
+  }
+}
+
+function handleRefusal(error) {
+  if ([401, 403, 404, 409].includes(error.status)) {
+    lock(error.message, "Reload", () => location.reload());
+  } else {
+    toast(error.message);
+  }
+}
+
+/** Queues a change. Resolves to whether it was made. `fields` is read when its turn comes. */
+export function send(action, fields = () => ({})) {
+  waiting += 1;
+  showStatus();
+  line = line.then(async () => {
+    try {
+      if (locked && action !== "amend") return false;
+      await deliver(action, fields());
+      return true;
+    } catch (error) {
+      handleRefusal(error);
+      return false;
+    } finally {
+      waiting -= 1;
+      offline = false;
+      setTimeout(showStatus); // after the caller has drawn what was saved
+    }
+  });
+  return line;
+}
+
+function takeDraft() {
+  dirty = false;
+  return { draft };
+}
+
+async function saveDraft() {
+  clearTimeout(typingTimer);
+  typingTimer = null;
+  if (dirty && !locked) refused = !(await send("save", takeDraft));
+}
+
+export function draftChanged({ typing = false } = {}) {
+  dirty = true;
+  showStatus();
+  if (typing) typingTimer ??= setTimeout(saveDraft, TYPING_MS);
+  else saveDraft();
+}
+
+async function finish(action, fields) {
+  if (finishing || locked) return;
+  finishing = true;
+  const wasAmending = task.state === "amending";
+  saveDraft();
+  if (!(await send(action, fields))) {
+    finishing = false;
+    return;
+  }
+  dirty = refused = false;
+  locked = true;
+  try {
+    const { go } = wasAmending ? { go: "/" } : await post("/api/next", { kind: task.kind });
+    location.assign(action === "submit" && go !== "/" ? `${go}?after=${task.id}` : go);
+  } catch (error) {
+    lock(`That is saved. ${explain(error)}`, "My work", () => location.assign("/"));
+  }
+}
+
+export const submit = () => finish("submit", () => ({ draft }));
+
+async function sendAndReload(action) {
+  if (!(await send(action))) return;
+  dirty = refused = false;
+  location.reload();
+}
+
+function showState() {
+  if (task.lost) {
+    lock("This task went to someone else while you were away. Your draft is kept here.");
+  } else if (task.state === "skipped") {
+    lock(`You skipped this task: ${task.comment}`);
+  } else if (task.state === "submitted") {
+    lock("You submitted this task.", task.can_amend ? "Amend" : null, () => sendAndReload("amend"));
+  } else if (task.state === "amending") {
+    const text = "You are amending. Your earlier submission stands until you submit again.";
+    banner(text, "Discard changes", () => sendAndReload("discard"));
+    $("skip").hidden = true;
+  } else if (task.state === "returned") {
+    banner(`Returned to you with a comment: ${task.comment}`);
+  }
+}
+
+/** Reading sends no changes, so tell the server now and then that someone is here. */
+function keepAlive() {
+  let active = false;
+  for (const type of ["pointermove", "keydown", "wheel"]) {
+    addEventListener(type, () => (active = true), { passive: true });
+  }
+  const ping = () => {
+    line = line.then(async () => {
+      if (locked) return;
+      const body = { revision: task.revision, request: "ping" };
+      await post(`/api/work/${task.id}/ping`, body).catch(
+        (error) => error instanceof Refusal && handleRefusal(error),
+      );
+    });
+  };
+  setInterval(() => {
+    if (active) ping();
+    active = false;
+  }, PING_MS);
+  // Coming back to a tab is when it is most likely to be stale.
+  document.addEventListener("visibilitychange", () => (document.hidden ? saveDraft() : ping()));
+}
+
+addEventListener("beforeunload", (event) => {
+  if (locked || !isUnsaved()) return;
+  saveDraft();
+  event.preventDefault();
+});
+
+$("help").onclick = () => $("help-dialog").showModal();
+$("skip").onclick = () => $("skip-dialog").showModal();
+$("skip-cancel").onclick = () => $("skip-dialog").close();
+$("skip-form").onsubmit = (event) => {
+  event.preventDefault();
+  $("skip-dialog").close();
+  finish("skip", () => ({ reason: $("reason").value }));
+};
+
+const previous = Number(new URLSearchParams(location.search).get("after"));
+if (previous) Object.assign($("previous"), { href: `/work/${previous}`, hidden: false });
+showState();
+keepAlive();

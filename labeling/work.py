@@ -1,0 +1,224 @@
+"""What a labeler does to a task. Each change is committed before its reply is sent."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from ..data.errors import UserError
+from ..env.browser import Browser
+from ..env.web import Web
+from . import browsing, comparing, leases
+from .comparing import Draft
+from .errors import NotFound, Stale
+from .project import Project, team_settings
+from .tables import Assignment, Label, Person, Task
+from .text import answer_digest
+
+OPEN = ("leased", "expired", "amending", "returned")
+MOVED_ON = "This task was changed in another tab, or by the owner. Reload to see it as it is now."
+
+Reply = dict[str, Any]
+
+
+class Change(BaseModel):
+    """`revision` is the one that the tab last saw. `request` is the same when it tries again."""
+
+    revision: int
+    request: str = Field(pattern=r"^[\w-]{1,64}$")
+
+
+class Work:
+    """One person's assignment. Nobody else's can be reached through it."""
+
+    def __init__(self, project: Project, web: Web, person: Person, number: int) -> None:
+        self.project, self.web, self.person, self.number = project, web, person, number
+
+    def show(self) -> Reply:
+        with self.project.read() as db:
+            return self._reply(db, self._assignment(db))
+
+    def command(self, change: Change, command: str) -> Reply:
+        # A search may be slow, so it runs before the turn to write. The revision joins the two.
+        with self.project.read() as db:
+            before = self._demonstration(db)
+            if self._is_repeat(before, change):
+                return self._reply(db, before)
+            browser, kept = browsing.restore(db, before, self.web)
+        command = browsing.vet(browser, command)
+        browser.step(command)
+
+        def record(db: Session, assignment: Assignment) -> None:
+            kept.save(db, assignment)
+            assignment.commands = [*assignment.commands, command]
+            leases.log(db, assignment, self.person, "command", command)
+
+        return self._status(self._apply(change, record)) | {"screen": browsing.screen(browser)}
+
+    def undo(self, change: Change) -> Reply:
+        def drop(db: Session, assignment: Assignment) -> None:
+            if not assignment.commands:
+                raise UserError("There is nothing to undo.")
+            *assignment.commands, undone = assignment.commands
+            leases.log(db, assignment, self.person, "undo", undone)
+
+        self._apply(change, drop)
+        return self.show()
+
+    def save(self, change: Change, draft: Draft) -> Reply:
+        def keep(_: Session, assignment: Assignment) -> None:
+            assignment.draft = draft.model_dump()
+
+        return self._status(self._apply(change, keep))
+
+    def submit(self, change: Change, draft: Draft) -> Reply:
+        with self.project.read() as db:
+            before = self._assignment(db)
+            is_same = before.state == "submitted" and before.draft == draft.model_dump()
+            if (is_same and change.revision + 1 == before.revision) or self._is_repeat(
+                before, change
+            ):
+                return self._status(before)
+            digest = score = None
+            if before.task.kind == "comparison":
+                score, content = comparing.finish(before, draft)
+            else:
+                episode = browsing.finish(self._browser(db, before), draft.answer)
+                content = episode.model_dump(mode="json")
+                digest = answer_digest(episode.question, episode.answer)
+
+        def record(db: Session, assignment: Assignment) -> None:
+            assignment.draft = draft.model_dump()
+            label = Label(assignment_id=assignment.id, digest=digest, content=content)
+            label.commands, label.draft = assignment.commands, assignment.draft
+            db.add(label)
+            db.flush()
+            if assignment.state != "amending":  # amending does not extend the time to amend
+                assignment.finished_at = time.time()
+            assignment.state, assignment.label_id, assignment.score = "submitted", label.id, score
+            leases.log(db, assignment, self.person, "submit")
+            if assignment.excluded or assignment.person.excluded:
+                leases.requeue(db, Task.id == assignment.task_id)
+
+        return self._status(self._apply(change, record))
+
+    def skip(self, change: Change, reason: str) -> Reply:
+        def give_up(db: Session, assignment: Assignment) -> None:
+            if not reason.strip():
+                raise UserError("Say why you are skipping this task.")
+            if assignment.state == "amending":
+                raise UserError("This task is submitted. Discard your changes instead.")
+            assignment.state, assignment.comment = "skipped", reason.strip()
+            assignment.finished_at = time.time()
+            leases.log(db, assignment, self.person, "skip", assignment.comment)
+            leases.requeue(db, Task.id == assignment.task_id)
+
+        return self._status(self._apply(change, give_up))
+
+    def amend(self, change: Change) -> Reply:
+        def reopen(db: Session, assignment: Assignment) -> None:
+            if not can_amend(db, assignment):
+                raise UserError("The time for amending this submission has passed.")
+            assignment.state = "amending"
+            leases.log(db, assignment, self.person, "amend")
+
+        return self._status(self._apply(change, reopen, states=("submitted",)))
+
+    def discard(self, change: Change) -> Reply:
+        """Give up an amendment, and go back to what was submitted."""
+
+        def revert(db: Session, assignment: Assignment) -> None:
+            label = db.get_one(Label, assignment.label_id)
+            assignment.commands, assignment.draft = label.commands, label.draft
+            assignment.state = "submitted"
+            leases.log(db, assignment, self.person, "discard")
+
+        return self._status(self._apply(change, revert, states=("amending",)))
+
+    def ping(self, change: Change) -> Reply:
+        """The labeler is reading: that keeps the lease, and is work too."""
+        with self.project.write() as db:
+            assignment = self._assignment(db)
+            if assignment.revision != change.revision or assignment.state not in OPEN:
+                raise Stale(MOVED_ON)
+            leases.keep_alive(db, assignment, team_settings(db))
+        return self._status(assignment)
+
+    def _apply(
+        self,
+        change: Change,
+        action: Callable[[Session, Assignment], None],
+        states: tuple[str, ...] = OPEN,
+    ) -> Assignment:
+        with self.project.write() as db:
+            assignment = self._assignment(db)
+            if not self._is_repeat(assignment, change):
+                if assignment.state not in states:
+                    raise Stale(MOVED_ON)
+                leases.keep_alive(db, assignment, team_settings(db))
+                action(db, assignment)
+                assignment.revision += 1
+                assignment.last_request = change.request
+        return assignment
+
+    def _is_repeat(self, assignment: Assignment, change: Change) -> bool:
+        """Whether this change is made already, and only its reply was lost."""
+        if change.revision == assignment.revision:
+            return False
+        if (change.revision + 1, change.request) == (assignment.revision, assignment.last_request):
+            return True
+        raise Stale(MOVED_ON)
+
+    def _assignment(self, db: Session) -> Assignment:
+        assignment = db.get(Assignment, self.number)
+        if assignment is None or assignment.person_id != self.person.id:
+            raise NotFound("You have no such task.")
+        return assignment
+
+    def _demonstration(self, db: Session) -> Assignment:
+        assignment = self._assignment(db)
+        if assignment.task.kind != "demonstration":
+            raise UserError("A comparison takes no browser commands.")
+        return assignment
+
+    def _browser(self, db: Session, assignment: Assignment) -> Browser:
+        return browsing.restore(db, assignment, self.web)[0]
+
+    def _status(self, assignment: Assignment) -> Reply:
+        return {"id": assignment.id, "revision": assignment.revision, "state": assignment.state}
+
+    def _reply(self, db: Session, assignment: Assignment) -> Reply:
+        task = assignment.task
+        reply = self._status(assignment) | {
+            "kind": task.kind,
+            "question": task.question,
+            "draft": Draft(**assignment.draft).model_dump(),
+            "comment": assignment.comment,
+            "lost": leases.is_lost(db, assignment),
+            "can_amend": can_amend(db, assignment),
+        }
+        if task.kind == "comparison":
+            return reply | {"sheet": comparing.sheet(assignment)}
+        return reply | {"screen": browsing.screen(self._browser(db, assignment))}
+
+
+def can_amend(db: Session, assignment: Assignment) -> bool:
+    return assignment.state == "submitted" and (assignment.finished_at or 0) > _amend_since(db)
+
+
+def own_tasks(db: Session, person: Person) -> list[Assignment]:
+    """Those still to finish, then the latest that can be amended."""
+    mine = select(Assignment).where(Assignment.person_id == person.id)
+    begun = mine.where(Assignment.state.in_(OPEN), Assignment.revision > 0)
+    recent = mine.where(Assignment.state == "submitted", Assignment.finished_at > _amend_since(db))
+    return [
+        *db.scalars(begun.order_by(Assignment.id.desc())),
+        *db.scalars(recent.order_by(Assignment.finished_at.desc()).limit(20)),
+    ]
+
+
+def _amend_since(db: Session) -> float:
+    return time.time() - 60 * team_settings(db).amend_minutes

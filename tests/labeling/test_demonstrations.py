@@ -1,0 +1,118 @@
+"""Browsing through the server, and the episodes that come out."""
+
+import pytest
+
+from webgpt.data import Episode, UserError
+from webgpt.env import check_replay
+from webgpt.labeling.browsing import merge_scrolls
+
+DOWN, UP = "Scrolled down 1", "Scrolled up 1"
+
+
+def test_scrolls_merge_up_to_three_and_only_one_way():
+    merged = merge_scrolls([DOWN] * 5 + [UP, UP, "Top", UP, "Search Scrolled down 1", DOWN])
+    assert merged[:5] == ["Scrolled down 3", "Scrolled down 2", "Scrolled up 2", "Top", UP]
+    assert merged[5:] == ["Search Scrolled down 1", DOWN]
+
+
+def test_the_raw_log_is_what_was_seen_and_the_export_merges_it(team):
+    team.add_questions()
+    ada = team.join("Ada")
+    seen = [ada.next("demonstration")["screen"]["model_view"]]
+    ada.browse("Search kelp")
+    ada.do("undo")
+    for command in "Search tide", "Clicked on link 0", *[DOWN] * 4, "Quote: de fact 45 is ab":
+        seen.append(ada.browse(command)["model_view"])
+    ada.browse("End: Answer")
+    ada.do("submit", draft={"answer": "It is the sea [1]."})
+
+    raw, merged = (Episode(**team.exported(what)[0]) for what in ("raw", "demonstrations"))
+    assert [step.observation for step in raw.steps] == seen
+    assert [step.command for step in merged.steps[2:4]] == ["Scrolled down 3", DOWN]
+    assert "Scroll down 3\nScroll down 1\n" in merged.steps[4].observation
+    assert "Actions left: 96" in merged.steps[4].observation
+    assert [quote.extract for quote in merged.references] == ["Tide fact 45 is about"]
+    assert (merged.source, list(merged.searches)) == ("human", ["tide"])
+    check_replay(raw)
+    check_replay(merged)
+
+
+def test_an_episode_that_ran_out_of_actions_still_ends_once_merged(team):
+    team.set("browser.max_actions=5")
+    team.add_questions()
+    ada = team.join("Ada")
+    ada.next("demonstration")
+    screen = ada.browse("Search tide", "Clicked on link 0", "Quote: Tide fact 1", DOWN, DOWN)
+    assert screen["stop_reason"] == "action_limit"
+    ada.do("submit", draft={"answer": "Yes [1]."})
+    merged = Episode(**team.exported("demonstrations")[0])
+    assert [step.command for step in merged.steps[-2:]] == ["Scrolled down 2", "End: Answer"]
+    check_replay(merged)
+
+
+def test_slips_cost_no_action_and_bad_answers_are_named(team):
+    team.add_questions()
+    ada = team.join("Ada")
+    ada.next("demonstration")
+    ada.do("undo", 422)
+    ada.browse("Search otters")
+    for slip in "Back", "Top", DOWN, "Quote: otters", "End: Answer", "Clicked on link 7", "Hello":
+        ada.do("command", 422, command=slip)
+    ada.browse("Clicked on link 0", "Quote: Their fur")
+    ada.do("command", 422, command="Quote: Their fur")
+    assert "Finish" in ada.do("submit", 422, draft={"answer": "Fur [1]."})["error"]
+    assert ada.browse("End: Answer")["actions_left"] == 96
+    for answer, why in (" ", "Write"), ("Fur [2].", "[2]"), ("[0]", "[0]"), ("Fur.", "Cite"):
+        assert why in ada.do("submit", 422, draft={"answer": answer})["error"]
+    assert "[1][2]" in ada.do("submit", 422, draft={"answer": "Fur [1] [1, 2]"})["error"]
+    assert team.exported("demonstrations") == []
+
+
+def test_nonsense_is_exported_without_the_abandoned_answer(team):
+    team.add_questions()
+    ada = team.join("Ada")
+    ada.next("demonstration")
+    ada.browse("End: Nonsense")
+    ada.do("submit", draft={"answer": "half a thought"})
+    [episode] = team.exported("demonstrations")
+    assert (episode["stop_reason"], episode["answer"]) == ("nonsense", "")
+
+
+def test_seen_pages_outlive_the_corpus(team, make_corpus):
+    team.add_questions()
+    ada = team.join("Ada")
+    number = ada.next("demonstration")["id"]
+    before = ada.browse("Search otters", "Clicked on link 0", "Quote: Their fur is")
+    team.app.state.web = make_corpus([{"url": "https://sea.test/otters", "text": "All new."}])
+    assert ada.open(number)["screen"] == before
+    assert ada.browse("Clicked on link 0")["page_kind"] == "error"
+    ada.browse("End: Answer")
+    ada.do("submit", draft={"answer": "Fur [1]."})
+    check_replay(Episode(**team.exported("demonstrations")[0]))
+
+
+def test_browser_settings_are_pinned_by_the_first_demonstration(team):
+    team.set("browser.window_lines=10")
+    team.add_questions()
+    team.join("Ada").next("demonstration")
+    team.set("browser.window_lines=10", "full_share=0.5")
+    with pytest.raises(UserError, match=r"browser\.window_lines is pinned at 10"):
+        team.set("browser.window_lines=12")
+
+
+def test_a_repeated_request_counts_once_and_a_stale_tab_is_told(team):
+    team.add_questions()
+    ada = team.join("Ada")
+    number = ada.next("demonstration")["id"]
+    for _ in range(2):
+        reply = ada.do("command", command="Search otters", revision=0, request="same")
+        assert (reply["revision"], reply["screen"]["actions_left"]) == (1, 99)
+    assert "another tab" in ada.do("save", 409, draft={"answer": "old"}, revision=0)["error"]
+    ada.do("ping", 409, revision=0)
+    assert ada.open(number)["draft"]["answer"] == ""
+
+
+def test_any_text_can_be_stored(team):
+    team.add_questions()
+    team.join("A\0da").demonstrate("Nul \0, half \ud83d, whole 😀 \u2028 [1]")
+    assert team.exported("demonstrations")[0]["answer"] == "Nul �, half �, whole 😀 \u2028 [1]"
