@@ -43,7 +43,7 @@ def _files_in(folder: Path) -> list[Path]:
 def _read_file(path: Path) -> list[Question]:
     if is_squad(path):
         return squad_questions(path)
-    text = read_text(path)
+    text = re.sub(r"\A```\w*(?=\n)|(?<=\n)```\s*\Z", "", read_text(path))  # pasted from Markdown
     is_json = path.suffix.lower() in JSON_SUFFIXES or re.match(r'[\s\[]*\{\s*"', text)
     rows = _json_rows(path, text) if is_json else table_rows(path, text)
     return [_question(row, f"{path}, line {number}") for number, row in rows]

@@ -56,6 +56,7 @@ def run_stage(
     for path in inputs:
         if path.resolve().is_relative_to(folder):
             raise UserError(f"{path} is an input, and writing {out} would replace it")
+    _previous_manifest(out)  # refuse a user's folder before hashing inputs or making a lock
     manifest = Manifest(
         id=uuid.uuid4().hex,
         config=to_jsonable_python(config),

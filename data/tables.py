@@ -14,6 +14,7 @@ Rows = Iterator[tuple[int, dict[str, str]]]  # each row's line number, and its c
 
 DELIMITERS = ",;\t|"
 HEADER_LINES = 20  # how far down a header may be
+COLUMNS = ("question", "evidence", "answer", "gold_answers", "url", "title", "group", "source")
 SYNONYMS = {
     "questions": "question",
     "question_text": "question",
@@ -42,7 +43,7 @@ def table_rows(path: Path, text: str) -> Rows:
     """The non-empty rows of a table, or of a list with one question a line."""
     lines = text.split("\n")
     is_table = path.suffix.lower() in (".csv", ".tsv")
-    header = _find_header(lines)
+    header = _find_header(lines, is_table)
     if header is None:
         yield from _headless(path, text) if is_table else _plain_lines(lines)
         return
@@ -56,21 +57,21 @@ def table_rows(path: Path, text: str) -> Rows:
         yield from _columns(path, body, header)
 
 
-def _find_header(lines: list[str]) -> Header | None:
-    """The line that names a question column. A title may read "Questions" too, so the fullest
-    such line wins, and then the lowest."""
-    candidates = []
+def _find_header(lines: list[str], is_table: bool) -> Header | None:
+    """Of the lines that name a question column, the first that names most known columns."""
+    ranks: dict[tuple[int, bool, int, int], Header] = {}
     for number, line in enumerate(lines[:HEADER_LINES], start=1):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line[:2000]], delimiter=delimiter, skipinitialspace=True), [])
             columns = [column_name(cell) for cell in cells]
-            if "question" in columns and "?" not in line:
-                candidates.append(Header(number, delimiter, columns))
-    return max(
-        candidates,
-        key=lambda each: (sum(map(bool, each.columns)), each.line, len(each.columns)),
-        default=None,
-    )
+            known = sum(column in COLUMNS for column in columns)
+            # In a text file, commas between unknown words are prose.
+            is_row = is_table or delimiter == "\t" or known == len(columns)
+            if "question" in columns and "?" not in line and is_row:
+                is_title = not any(cell.strip().casefold() == "question" for cell in cells)
+                rank = (-known, is_title, number, -len(columns))
+                ranks.setdefault(rank, Header(number, delimiter, columns))
+    return ranks[min(ranks)] if ranks else None
 
 
 def _plain_lines(lines: list[str]) -> Rows:
@@ -84,7 +85,7 @@ def _one_column(body: str, first_line: int) -> Rows:
     number = first_line
     for match in re.finditer(r'(?:"((?:[^"]|"")*)"[ \t]*|.*)(?:\n|\Z)', body):
         cell = match[0] if match[1] is None else match[1].replace('""', '"')
-        if cell.strip(DELIMITERS + " \n"):
+        if cell.strip(DELIMITERS + " \n").casefold() not in ("", "question"):
             yield number, {"question": cell}
         number += match[0].count("\n")
 

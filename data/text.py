@@ -14,7 +14,7 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where each sentence starts and ends. A line break always ends one."""
     for line in re.finditer(r"[^\n]+", text):
         position = line.start()
-        for segment in sentencex.segment("en", line.group()):
+        for segment in sentencex.segment("en", line.group()):  # pyright: ignore
             if sentence := segment.strip():
                 start = text.index(sentence, position)
                 position = start + len(sentence)
@@ -47,11 +47,11 @@ def cite(sentence: str, number: int) -> str:
 def answer_words(text: str) -> list[str]:
     """SQuAD's normal form: lower case, without punctuation, articles or citation markers.
 
-    Dashes and slashes part words, and a possessive is dropped, so that "Tesla's 1890-1895 work"
-    holds both "Tesla" and "1890".
+    Dashes, slashes, parentheses and currency signs part words, and a possessive is dropped, so
+    that "Tesla's 1890-1895 work" holds both "Tesla" and "1890".
     """
     text = unicodedata.normalize("NFKC", CITATION.sub(" ", text)).casefold()
-    text = re.sub(r"['’]s\b|[-‐–—/]", " ", text)
+    text = re.sub(r"['’]s\b|[-‐–—/()$£€]", " ", text)
     text = re.sub(r"[^\w\s]|_", "", text)
     return [word for word in text.split() if word not in ("a", "an", "the")]
 

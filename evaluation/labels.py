@@ -22,10 +22,10 @@ STAGES = {"bc": "Cloning", "reward": "Reward model", "ppo": "PPO"}
 # The logged values that are plotted. A stage that is not listed has all of its own plotted.
 CURVES = {
     "bc": {"loss": "loss"},
-    "reward": {"loss": "loss", "validation_accuracy": "validation accuracy"},
+    "reward": {"loss": "loss", "validation_accuracy": "val. accuracy"},
     "ppo": {
         "reward": "reward",
-        "kl": "KL to the cloned model",
+        "kl": "KL to cloning",
         "entropy": "entropy",
         "answered": "answered",
         "value_loss": "value loss",

@@ -1,0 +1,40 @@
+import pytest
+
+from webgpt.data.text import citations, cite, contains_gold, sentences, word_f1
+
+
+@pytest.mark.parametrize(
+    ("answer", "gold", "expected"),
+    [
+        ("It was THE Eiffel  Tower.", "an Eiffel tower", True),
+        ("The U.S. won.", "US", True),
+        ("About 1,000 came.", "1000", True),
+        ("Tesla’s 1890–1895 work", "Tesla", True),
+        ("Tesla’s 1890–1895 work", "1890", True),
+        ("It cost US$99.", "$99", True),
+        ("In Paris[1]it rained.", "Paris", True),
+        ("There is 1 [2].", "1", True),
+        ("There are two [1].", "1", False),
+        ("In 2003.", "3", False),
+        ("A party.", "art", False),
+        ("New, old York", "New York", False),
+        ("The end.", "the", False),
+        ("", "", False),
+    ],
+)
+def test_contains_gold(answer, gold, expected):
+    assert contains_gold(answer, ["something else", gold]) is expected
+
+
+def test_word_f1():
+    assert word_f1("The blue sky [1].", "blue sky") == 1
+    assert word_f1("blue blue sky", "blue sea") == pytest.approx(0.4)
+    assert word_f1("", "") == word_f1("[1]", "1") == 0
+
+
+def test_sentences_end_at_line_breaks_and_not_at_abbreviations():
+    assert sentences("Title\nDr. Lee came. She left.") == ["Title", "Dr. Lee came.", "She left."]
+
+
+def test_a_page_cannot_forge_a_citation():
+    assert citations(cite("It is so.[7]", 2)) == [2]
