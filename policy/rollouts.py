@@ -102,7 +102,8 @@ class Actor:
     def _act(self, agents: list[Agent]) -> list[str]:
         codec = self.policy.codec
         prompts = [next_prompt(agent.browser, codec, self.sampler) for agent in agents]
-        turns = sample_turns(self.policy, prompts, [agent.random for agent in agents])
+        randoms = [agent.random for agent in agents]
+        turns = sample_turns(self.policy, prompts, randoms, self.sampler.stratify)
         for agent, turn in zip(agents, turns, strict=True):
             agent.turns.append(turn)
         return [codec.decode(turn.action) for turn in turns]

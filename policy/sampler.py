@@ -67,15 +67,33 @@ def passes(drafts: Sequence[Draft], max_tokens: int) -> Iterator[list[Draft]]:
     yield group
 
 
-def choose(policy: Policy, drafts: Sequence[Draft]) -> None:
-    """One token for each draft. Each has its own random numbers, so the batch changes nothing."""
+def draw(drafts: Sequence[Draft], stratify: bool) -> list[float]:
+    """A uniform number for each draft, from its own generator, so the batch changes nothing.
+
+    Stratified, the k drafts in one state get evenly spaced numbers in random order. Each is still
+    uniform, but a token of probability p goes to kp of them (rounded), not to a random count.
+    """
+    numbers = [draft.random.random() for draft in drafts]
+    if stratify:
+        peers: dict[tuple[TokenTree, int], list[int]] = defaultdict(list)
+        for row in sorted(range(len(drafts)), key=numbers.__getitem__):
+            peers[drafts[row].tree, drafts[row].slot].append(row)
+        for rows in peers.values():
+            offset = drafts[min(rows)].random.random()
+            for rank, row in enumerate(rows):
+                numbers[row] = (rank + offset) / len(rows)
+    return numbers
+
+
+def choose(policy: Policy, drafts: Sequence[Draft], stratify: bool) -> None:
+    """One token for each draft."""
     states = [(draft.tree, draft.slot) for draft in drafts]
     rows = {state: row for row, state in enumerate(dict.fromkeys(states))}
     logits = policy.logits(list(rows))[[rows[state] for state in states]]
     temperatures = [draft.turn.temperature for draft in drafts]
     log_probs = log_softmax(logits, [draft.allowed for draft in drafts], temperatures)
     cumulative = log_probs.exp().double().cumsum(-1)
-    uniform = cumulative.new_tensor([[draft.random.random()] for draft in drafts])
+    uniform = cumulative.new_tensor(draw(drafts, stratify))[:, None]
     tokens = torch.searchsorted(cumulative, uniform * cumulative[:, -1:], right=True)
     chosen = zip(tokens[:, 0].tolist(), log_probs.gather(1, tokens)[:, 0].tolist(), strict=True)
     for draft, (token, log_prob) in zip(drafts, chosen, strict=True):
@@ -85,7 +103,7 @@ def choose(policy: Policy, drafts: Sequence[Draft]) -> None:
 
 @torch.no_grad()
 def sample_turns(
-    policy: Policy, prompts: Sequence[Prompt], randoms: Sequence[Random]
+    policy: Policy, prompts: Sequence[Prompt], randoms: Sequence[Random], stratify: bool = False
 ) -> list[Turn]:
     """Equal prompts are read once, and so are the tokens that their actions have in common."""
     texts = dict.fromkeys(prompt.text for prompt in prompts)
@@ -97,5 +115,5 @@ def sample_turns(
     live = drafts
     while live := [draft for draft in live if draft.advance()]:
         for group in passes(live, TOKENS_PER_PASS[policy.device.type]):
-            choose(policy, group)
+            choose(policy, group, stratify)
     return [draft.turn for draft in drafts]

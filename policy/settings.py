@@ -12,6 +12,7 @@ class SamplerSettings(Settings):
 
     temperature: float = Field(default=0.8, gt=0)
     answer_temperature: float | None = Field(default=None, gt=0)  # None is `temperature`
+    stratify: bool = False  # spread one question's samples over the choices
     grammar: bool = True
     quote_chunk: Literal["sentence", "word"] = "sentence"
     max_command_tokens: int = Field(default=64, ge=8)  # chosen tokens; forced ones are free

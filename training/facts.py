@@ -38,7 +38,8 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
         "Corpus": f"{len(Corpus(run / 'corpus'))} pages from {sources}. An offline corpus that is "
         "known to hold the answers is far easier than the web.",
         "Questions": f"{len(questions)} from the {recipe.evaluation.split} split. "
-        f"Best-of-n chooses among {recipe.evaluation.n} samples of the cloned policy.",
+        f"Best-of-n chooses among {recipe.evaluation.n} "
+        f"{'stratified' if sampler.stratify else 'independent'} samples of the cloned policy.",
         "Demonstrations": f"{_counted(Counter(row['source'] for row in episodes))}. "
         f"Rows not reached: {_counted(unreached)}.",
         "Comparisons": f"{_counted(Counter(row['source'] for row in pairs))}; {ties} ties.{rule}",

@@ -97,6 +97,22 @@ def test_sampling_follows_the_scored_distribution_whatever_the_generation_config
         assert tokens.count(token) / len(tokens) == pytest.approx(chance, abs=0.035)
 
 
+def test_stratified_samples_cover_the_choices_and_each_keeps_the_distribution(policy):
+    pools = []
+    for pool in range(400):
+        randoms = [Random(f"{pool} {sample}") for sample in range(8)]
+        pools.append(
+            sample_turns(policy, [Prompt("Pick", "start: /[1-4]/", 1, 1)] * 8, randoms, True)
+        )
+    chances = {t.action[0]: torch.e ** t.decisions[0].log_prob for pool in pools for t in pool}
+    for token, chance in chances.items():
+        picked = torch.tensor(
+            [[turn.action[0] == token for turn in pool] for pool in pools]
+        ).float()
+        assert (picked.sum(dim=1) - 8 * chance).abs().max() < 1
+        assert (picked.mean(dim=0) - chance).abs().max() < 0.08
+
+
 def test_a_split_that_the_tokenizer_would_not_make_is_kept_and_scored(policy, tiny_model):
     turns = sample(policy, [Prompt("Spell", 'start: "water" | "weather" | /[a-z]{9}/', 20, 1)] * 20)
     odd = [t for t in turns if t.action != policy.codec.encode(policy.codec.decode(t.action))]
