@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..data.errors import UserError
+
+if TYPE_CHECKING:
+    from ..labeling import Project
 
 ProjectOption = Annotated[Path, typer.Option("--project", help="The project's folder.")]
 DatabaseOption = Annotated[
@@ -59,13 +62,13 @@ def serve(
     """
     from ..data.progress import note
     from ..data.questions import read_questions
-    from ..labeling import Project, add_questions, server
+    from ..labeling import add_questions, server
     from ..labeling.project import change_settings
     from ..labeling.starter import add_starter_tasks
 
     url = server.check_url(url) if url else None
     asked = [each.question for each in read_questions(questions)] if questions else []
-    with server.listen(host, port) as listener, Project(folder, database, create=True) as project:
+    with server.listen(host, port) as listener, _open_or_make(folder, database) as project:
         with project.write() as db:
             change_settings(db, overrides or [])
         web = project.open_corpus(corpus)
@@ -87,10 +90,10 @@ def add_question_file(
     Example: webgpt label add questions questions.txt --project labels
     """
     from ..data.questions import read_questions
-    from ..labeling import Project, add_questions
+    from ..labeling import add_questions
 
     asked, batch = [each.question for each in read_questions(file)], file.resolve().name
-    with Project(folder, create=True) as project:
+    with _open_or_make(folder) as project:
         print(add_questions(project, asked, batch, evaluation=evaluation, labelers=labelers))
 
 
@@ -109,11 +112,11 @@ def add_answer_files(
 
     Example: webgpt label add answers model.jsonl reddit.jsonl --blind --project labels
     """
-    from ..labeling import Project, add_pairs, read_pairs
+    from ..labeling import add_pairs, read_pairs
 
     found, alone = read_pairs(files, pairs)
     batch = " vs ".join(file.name for file in files)
-    with Project(folder, create=True) as project:
+    with _open_or_make(folder) as project:
         added = add_pairs(
             project, found, batch, evaluation=evaluation, blind=blind, labelers=labelers
         )
@@ -131,12 +134,12 @@ def add_gold_file(
     """
     from ..data.files import read_records
     from ..data.records import Comparison
-    from ..labeling import Project, add_gold
+    from ..labeling import add_gold
 
     comparisons = read_records(file, Comparison)
     if not comparisons:
         raise UserError(f"{file}: no comparisons found")
-    with Project(folder, create=True) as project:
+    with _open_or_make(folder) as project:
         print(add_gold(project, comparisons, file.name))
 
 
@@ -157,10 +160,10 @@ def queue(
     Example: webgpt label queue --run runs/first --questions questions.txt --project labels
     """
     from ..data.questions import read_questions
-    from ..labeling import Project, add_pairs
+    from ..labeling import add_pairs
 
     asked = list(dict.fromkeys(each.question for each in read_questions(questions)))
-    with Project(folder, create=True) as project:  # before the sampling, which is slow
+    with _open_or_make(folder) as project:  # before the sampling, which is slow
         from ..training.uncertain import uncertain_pairs
 
         found = uncertain_pairs(run, asked, samples, pairs, corpus, seed)
@@ -281,3 +284,13 @@ def back_up(
 
     with Project(folder) as project:
         print(f"{out}: a copy with {backup(project, out, database)} label(s)")
+
+
+def _open_or_make(folder: Path, database: str | None = None) -> "Project":
+    from ..data.progress import note
+    from ..labeling import Project
+
+    project = Project(folder, database, create=True)
+    if project.is_new:  # so that a misspelt folder is noticed
+        note(f"Made a new project in {folder}.")
+    return project

@@ -23,7 +23,7 @@ STATUS: dict[type, int] = {SignedOut: 401, Forbidden: 403, NotFound: 404, Stale:
 def create_app(project: Project, web: Web) -> FastAPI:
     """An ASGI app for `project`, whose demonstrations browse `web`."""
     app = FastAPI(openapi_url=None)
-    app.state.project, app.state.web = project, web
+    app.state.project, app.state.web, app.state.browsers = project, web, {}
     with project.read() as db:
         app.state.cookie = f"webgpt_{config(db).name}"
     app.include_router(labeler_routes.public)

@@ -1,13 +1,11 @@
 """A demonstration: its commands, run on the pages as they were first seen.
 
-The server keeps no browser between requests. It runs the stored commands again, so there is
-nothing in memory to lose.
+A browser can always be restored from the database, so there is nothing in memory to lose.
 """
 
 import json
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import select
@@ -24,6 +22,7 @@ from .project import browser_settings
 from .tables import Assignment, Snapshot
 from .text import ANY_MARKER, digest
 
+MAX_COMMAND_CHARS = 500  # other than a quote; a model has to be able to write it
 _LETTER = re.compile(r"[^\W\u0e00-\U0010ffff]")  # of scripts that put spaces between words
 
 
@@ -58,7 +57,12 @@ class KeptWeb:
     def save(self, db: Session, assignment: Assignment) -> None:
         for name in self._new:
             db.merge(Snapshot(digest=name, content=self._contents[name]))
-        assignment.seen = self._seen
+        self._new.clear()
+        assignment.seen = dict(self._seen)
+
+    @property
+    def is_saved(self) -> bool:
+        return not self._new
 
     def _once(self, request: str, ask: Callable[[], Any]) -> Any:
         if request not in self._seen:
@@ -87,6 +91,8 @@ def vet(browser: Browser, command: str) -> str:
         raise UserError("That is not a command.")
     if command.startswith("Quote:"):
         return f"Quote: {_selected(browser, command.removeprefix('Quote:'))}"
+    if len(command) > MAX_COMMAND_CHARS:
+        raise UserError("That is too long to look for.")
     can = browser.choices()
     if command.startswith("Scrolled down") and not can.can_scroll_down:
         raise UserError("This is the end of the page.")
@@ -172,10 +178,10 @@ def for_training(raw: Episode) -> Episode:
 
 def screen(browser: Browser) -> dict[str, Any]:
     """All that the page draws."""
-    settings = browser.settings
+    settings, window = browser.settings, browser.window()
     prompt = answer_prompt(browser.question, browser.references) if browser.needs_answer else ""
     return {
-        "window": asdict(browser.window()),
+        "window": vars(window) | {"lines": [[*map(vars, line)] for line in window.lines]},
         "page_kind": browser.view.document.kind,
         "can_go_back": browser.choices().can_go_back,
         "quotes": [shown_reference(each) for each in browser.references],

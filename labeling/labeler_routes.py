@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 
 from . import leases, people, stats
 from .comparing import Draft
@@ -82,7 +82,8 @@ def next_task(
 
 
 async def _work(request: Request, person: Member, number: Number) -> Work:
-    return Work(request.app.state.project, request.app.state.web, person, number)
+    state = request.app.state
+    return Work(state.project, state.web, state.browsers, person, number)
 
 
 OwnWork = Annotated[Work, Depends(_work)]
@@ -109,40 +110,40 @@ def work_page(request: Request, work: OwnWork) -> HTMLResponse:
 
 
 @router.post("/api/work/{number}/command")
-def command(work: OwnWork, body: Command) -> Reply:
-    return work.command(body, body.command)
+def command(work: OwnWork, body: Command) -> JSONResponse:
+    return JSONResponse(work.command(body, body.command))
 
 
 @router.post("/api/work/{number}/undo")
-def undo(work: OwnWork, body: Change) -> Reply:
-    return work.undo(body)
+def undo(work: OwnWork, body: Change) -> JSONResponse:
+    return JSONResponse(work.undo(body))
 
 
 @router.post("/api/work/{number}/save")
-def save(work: OwnWork, body: Drafted) -> Reply:
-    return work.save(body, body.draft)
+def save(work: OwnWork, body: Drafted) -> JSONResponse:
+    return JSONResponse(work.save(body, body.draft))
 
 
 @router.post("/api/work/{number}/submit")
-def submit(work: OwnWork, body: Drafted) -> Reply:
-    return work.submit(body, body.draft)
+def submit(work: OwnWork, body: Drafted) -> JSONResponse:
+    return JSONResponse(work.submit(body, body.draft))
 
 
 @router.post("/api/work/{number}/skip")
-def skip(work: OwnWork, body: Skip) -> Reply:
-    return work.skip(body, body.reason)
+def skip(work: OwnWork, body: Skip) -> JSONResponse:
+    return JSONResponse(work.skip(body, body.reason))
 
 
 @router.post("/api/work/{number}/amend")
-def amend(work: OwnWork, body: Change) -> Reply:
-    return work.amend(body)
+def amend(work: OwnWork, body: Change) -> JSONResponse:
+    return JSONResponse(work.amend(body))
 
 
 @router.post("/api/work/{number}/discard")
-def discard(work: OwnWork, body: Change) -> Reply:
-    return work.discard(body)
+def discard(work: OwnWork, body: Change) -> JSONResponse:
+    return JSONResponse(work.discard(body))
 
 
 @router.post("/api/work/{number}/ping")
-def ping(work: OwnWork, body: Change) -> Reply:
-    return work.ping(body)
+def ping(work: OwnWork, body: Change) -> JSONResponse:
+    return JSONResponse(work.ping(body))

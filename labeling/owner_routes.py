@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi import APIRouter, Body, Depends, Header, Query, Request
 from fastapi.responses import FileResponse, HTMLResponse
 from starlette.background import BackgroundTask
 
@@ -24,6 +24,7 @@ from .work import Reply
 router = APIRouter(dependencies=[Depends(owner)])
 
 Switch = Annotated[bool, Body(embed=True)]
+Origin = Annotated[str | None, Header()]
 
 
 @router.get("/owner")
@@ -92,17 +93,20 @@ def download(
 
 @router.post("/api/owner/people")
 def invite(
-    project: ThisProject, name: Annotated[ShortText, Body()], role: Annotated[Role, Body()]
+    project: ThisProject,
+    name: Annotated[ShortText, Body()],
+    role: Annotated[Role, Body()],
+    origin: Origin = None,
 ) -> Reply:
     with project.write() as db:
-        return {"name": name, "link": people.link(db, people.invite(db, name, role))}
+        return {"name": name, "link": people.link(db, people.invite(db, name, role), origin)}
 
 
 @router.post("/api/owner/people/{number}/reissue")
-def reissue(project: ThisProject, number: Number) -> Reply:
+def reissue(project: ThisProject, number: Number, origin: Origin = None) -> Reply:
     with project.write() as db:
         person = people.numbered(db, number)
-        return {"name": person.name, "link": people.link(db, people.reissue(db, person))}
+        return {"name": person.name, "link": people.link(db, people.reissue(db, person), origin)}
 
 
 @router.post("/api/owner/people/{number}/revoke")

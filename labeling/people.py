@@ -2,7 +2,7 @@
 
 import secrets
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from ..data.errors import UserError
@@ -13,6 +13,7 @@ from .tables import Person, Role, Token
 from .text import digest, storable
 
 MAX_NAME = 80
+_HOLDER = select(Person, Token.use).join(Token).where(Token.digest == bindparam("digest"))
 
 
 def invite(db: Session, name: str, role: Role = "labeler") -> str:
@@ -55,10 +56,11 @@ def console_token(db: Session) -> str:
     return _issue(db, owner, "console")
 
 
-def link(db: Session, token: str) -> str:
+def link(db: Session, token: str, origin: str | None = None) -> str:
+    """`origin` is where an owner's browser reached the server, which may be through a proxy."""
     # After the #, a token reaches neither a proxy's log nor a chat app's link preview.
     row = config(db)
-    return f"{row.url or row.address}/join#{token}"
+    return f"{row.url or origin or row.address}/join#{token}"
 
 
 def sign_in(db: Session, token: str, session: str = "") -> tuple[Person, str]:
@@ -110,5 +112,5 @@ def _issue(db: Session, person: Person, use: str) -> str:
 
 
 def _holder(db: Session, token: str, uses: tuple[str, ...]) -> Person | None:
-    query = select(Person).join(Token).where(Token.digest == digest(token), Token.use.in_(uses))
-    return db.scalar(query)
+    found = db.execute(_HOLDER, {"digest": digest(token)}).first()
+    return found[0] if found and found[1] in uses else None

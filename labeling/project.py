@@ -22,6 +22,7 @@ from .tables import Assignment, Config, Task
 SQLITE_FILE = "labels.sqlite"
 URL_FILE = "database.url"
 STARTER_CORPUS = "starter-corpus"
+_CONFIG = select(Config)
 
 
 class Project:
@@ -37,7 +38,8 @@ class Project:
         sqlite_file, url_file = self.folder / SQLITE_FILE, self.folder / URL_FILE
         if self.folder.is_file():
             raise UserError(f"{folder}: a project is a folder, and this is a file")
-        if not (create or sqlite_file.exists() or url_file.exists()):
+        self.is_new = not (sqlite_file.exists() or url_file.exists())
+        if self.is_new and not create:
             raise UserError(f"{folder}: not a project; `webgpt label serve` makes one")
         if database and sqlite_file.exists():
             raise UserError(
@@ -81,7 +83,7 @@ class Project:
 
 
 def config(db: Session) -> Config:
-    return db.get_one(Config, 1)
+    return db.scalars(_CONFIG).one()
 
 
 def team_settings(db: Session) -> TeamSettings:

@@ -58,6 +58,7 @@ def serve(project: Project, web: Web, listener: socket.socket, url: str | None =
     settings = uvicorn.Config(
         create_app(project, web),
         log_level="warning",
+        lifespan="off",
         server_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,

@@ -7,12 +7,13 @@ from itertools import permutations
 from statistics import fmean
 from typing import Any
 
-from sqlalchemy import Row, and_, case, func, select
+from sqlalchemy import and_, case, func, select
 from sqlalchemy.orm import Session
 
 from .tables import COUNTED, INCLUDED, SUBMITTED, Assignment, Person, Task
 
 Table = list[dict[str, Any]]
+Rating = Any  # a row with the columns that `ratings` selects
 
 
 def agreement(first: float, second: float) -> float:
@@ -31,7 +32,7 @@ def share(outcomes: Sequence[float]) -> dict[str, Any]:
     return {"value": mean, "low": max(0.0, low), "high": min(1.0, high), "n": n}
 
 
-def ratings(db: Session) -> Sequence[Row[Any]]:
+def ratings(db: Session) -> Sequence[Rating]:
     """Every submitted comparison that was not flagged."""
     columns = (Assignment.task_id, Assignment.person_id, Assignment.score, Assignment.swapped)
     of_task = (Task.purpose, Task.blind, Task.gold_score, Task.question_id)
@@ -77,7 +78,7 @@ def progress(db: Session) -> Table:
     return [dict(row) for row in db.execute(query).mappings()]
 
 
-def team(rated: Sequence[Row[Any]]) -> Table:
+def team(rated: Sequence[Rating]) -> Table:
     """Figures over all labels that count."""
     counted = [each for each in rated if each.counts]
     by_task = [
@@ -92,7 +93,7 @@ def team(rated: Sequence[Row[Any]]) -> Table:
     ]
 
 
-def win_rates(rated: Sequence[Row[Any]]) -> Table:
+def win_rates(rated: Sequence[Rating]) -> Table:
     """A tie is half a win. Labels are averaged within a question, and each question counts once."""
     wins: dict[tuple[Any, ...], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for each in rated:
@@ -108,7 +109,7 @@ def win_rates(rated: Sequence[Row[Any]]) -> Table:
     ]
 
 
-def labelers(db: Session, rated: Sequence[Row[Any]]) -> Table:
+def labelers(db: Session, rated: Sequence[Rating]) -> Table:
     """An excluded labeler is still measured against the others, but they not against them."""
     done: Counter[tuple[int, str]] = Counter()
     seconds: dict[int, float] = defaultdict(float)
@@ -155,17 +156,17 @@ def _sign(score: float) -> int:
     return (score > 0) - (score < 0)
 
 
-def _by_task(rated: Sequence[Row[Any]]) -> dict[int, list[Row[Any]]]:
+def _by_task(rated: Sequence[Rating]) -> dict[int, list[Rating]]:
     groups = defaultdict(list)
     for each in rated:
         groups[each.task_id].append(each)
     return groups
 
 
-def _prefers_a(rated: Sequence[Row[Any]]) -> list[float]:
+def _prefers_a(rated: Sequence[Rating]) -> list[float]:
     """Position bias: the order is random, so of the decisive ratings half should favour A."""
     return [float((each.score > 0) != each.swapped) for each in rated if each.score]
 
 
-def _against_gold(rated: Sequence[Row[Any]]) -> list[float]:
+def _against_gold(rated: Sequence[Rating]) -> list[float]:
     return [agreement(each.score, each.gold_score) for each in rated if each.purpose == "gold"]

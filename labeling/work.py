@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from ..data.errors import UserError
@@ -21,7 +21,12 @@ from .text import answer_digest
 OPEN = ("leased", "expired", "amending", "returned")
 MOVED_ON = "This task was changed in another tab, or by the owner. Reload to see it as it is now."
 
+_BY_ID = select(Assignment).where(Assignment.id == bindparam("id"))  # built once: it is hot
+
 Reply = dict[str, Any]
+# Each person's last browser, with its assignment and revision. It only saves running the stored
+# commands again, which would make a long demonstration slower with every step.
+Browsers = dict[int, tuple[tuple[int, int], Browser, browsing.KeptWeb]]
 
 
 class Change(BaseModel):
@@ -34,8 +39,11 @@ class Change(BaseModel):
 class Work:
     """One person's assignment. Nobody else's can be reached through it."""
 
-    def __init__(self, project: Project, web: Web, person: Person, number: int) -> None:
+    def __init__(
+        self, project: Project, web: Web, browsers: Browsers, person: Person, number: int
+    ) -> None:
         self.project, self.web, self.person, self.number = project, web, person, number
+        self.browsers = browsers
 
     def show(self) -> Reply:
         with self.project.read() as db:
@@ -47,7 +55,11 @@ class Work:
             before = self._demonstration(db)
             if self._is_repeat(before, change):
                 return self._reply(db, before)
-            browser, kept = browsing.restore(db, before, self.web)
+            last = self.browsers.pop(self.person.id, None)
+            if last and last[0] == (before.id, before.revision):
+                _, browser, kept = last
+            else:
+                browser, kept = browsing.restore(db, before, self.web)
         command = browsing.vet(browser, command)
         browser.step(command)
 
@@ -56,7 +68,11 @@ class Work:
             assignment.commands = [*assignment.commands, command]
             leases.log(db, assignment, self.person, "command", command)
 
-        return self._status(self._apply(change, record)) | {"screen": browsing.screen(browser)}
+        after = self._apply(change, record)
+        reply = self._status(after) | {"screen": browsing.screen(browser)}
+        if kept.is_saved and after.commands == [step.command for step in browser.steps]:
+            self.browsers[self.person.id] = (after.id, after.revision), browser, kept
+        return reply
 
     def undo(self, change: Change) -> Reply:
         def drop(db: Session, assignment: Assignment) -> None:
@@ -173,7 +189,7 @@ class Work:
         raise Stale(MOVED_ON)
 
     def _assignment(self, db: Session) -> Assignment:
-        assignment = db.get(Assignment, self.number)
+        assignment = db.scalar(_BY_ID, {"id": self.number})
         if assignment is None or assignment.person_id != self.person.id:
             raise NotFound("You have no such task.")
         return assignment

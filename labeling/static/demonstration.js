@@ -149,6 +149,12 @@ $("model").onclick = () => {
   showsModel = !showsModel;
   draw();
 };
+$("lines").onpointerdown = (event) => {
+  // Chromium starts no selection on something that takes the focus, so the link gives that up.
+  const link = event.target.closest("[data-link]");
+  link?.removeAttribute("tabindex");
+  if (link) addEventListener("pointerup", () => (link.tabIndex = 0), { once: true });
+};
 $("lines").onclick = (event) => {
   if (getSelection().isCollapsed && event.detail < 2) follow(event.target.closest("[data-link]"));
 };
@@ -160,7 +166,7 @@ $("answer").oninput = () => {
 
 onPlainKey((key, event) => {
   if ($("page").hidden || event.repeat) return false;
-  const result = /^[1-9]$/.test(key) && `#lines.results [data-link="${key - 1}"]`;
+  const result = /^[1-9]$/.test(key) && `[data-kind=results] [data-link="${key - 1}"]`;
   const link = result ? document.querySelector(result) : event.target.closest("[data-link]");
   if (!link || !(result || key === "Enter")) return false;
   follow(link);

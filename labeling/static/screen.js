@@ -16,7 +16,7 @@ function drawWindow({ window: view, page_kind: kind }) {
   $("page-title").textContent = $("page-title").title = isBlank ? "" : view.title;
   const range = `${view.first_line + 1}–${view.last_line + 1}`;
   $("position").textContent = isBlank ? "" : `Lines ${range} of ${view.total_lines}`;
-  $("lines").className = kind;
+  $("lines").dataset.kind = kind;
   $("lines").replaceChildren(
     ...view.lines.map((line) => el("div", { dir: "auto" }, ...line.map(drawPiece))),
   );

@@ -3,7 +3,7 @@
 
 import { $, Refusal, explain, post, toast } from "./common.js";
 
-const TYPING_MS = 400;
+const TYPING_MS = 700;
 const RETRY_MS = 1000;
 const PING_MS = 30_000;
 

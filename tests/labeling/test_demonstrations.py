@@ -84,6 +84,7 @@ def test_seen_pages_outlive_the_corpus(team, make_corpus):
     number = ada.next("demonstration")["id"]
     before = ada.browse("Search otters", "Clicked on link 0", "Quote: Their fur is")
     team.app.state.web = make_corpus([{"url": "https://sea.test/otters", "text": "All new."}])
+    team.app.state.browsers.clear()  # as after a restart
     assert ada.open(number)["screen"] == before
     assert ada.browse("Clicked on link 0")["page_kind"] == "error"
     ada.browse("End: Answer")
