@@ -76,12 +76,18 @@ def answer(
 
     Example: webgpt answer "Why is the sky blue?" --run runs/starter -n 8
     """
-    from ..data.files import check_writable, write_records
+    from ..data.files import check_writable, validate, write_records
     from ..data.questions import read_questions
+    from ..data.records import Question
 
     if bool(question and question.strip()) == bool(questions):
         raise UserError("give either a question or --questions FILE")
-    texts = [each.question for each in read_questions(questions)] if questions else [question or ""]
+    rows = (
+        read_questions(questions)
+        if questions
+        else [validate(Question, {"question": question}, "QUESTION")]
+    )
+    texts = [each.question for each in rows]
     if out:
         check_writable(out, questions)
     prepare_for_models()
@@ -107,7 +113,9 @@ def _cited(episode: "Episode", with_question: bool) -> str:
         f'[{number}] {each.title}\n    {each.url}\n    "{" ".join(each.extract.split())}"'
         for number, each in enumerate(episode.references, start=1)
     ]
-    return "\n\n".join([*parts, episode.answer, *references])
+    # On one line, an answer cannot pass for the list below it.
+    text = " ".join(episode.answer.split())
+    return "\n\n".join([*parts, text, "\n".join(["References", *references])])
 
 
 def _table(systems: dict[str, dict[str, Any]]) -> str:

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..data.errors import UserError
 from .browse import CorpusOption
 from .models import prepare_for_models
 from .run import Overrides
 
 if TYPE_CHECKING:
+    from ..data.records import BrowserSettings
     from ..training import Recipe
 
 Out = Annotated[Path, typer.Option(help="The folder to write the checkpoint to.")]
@@ -38,20 +40,17 @@ def bc(
     Example: webgpt train bc demonstrations.jsonl --out bc --set bc.epochs=3
     """
     prepare_for_models()
-    from ..data.settings import with_overrides
     from ..training import train_bc
-    from ..training.demonstrations import read_demonstrations, require_view
+    from ..training.demonstrations import read_demonstrations
 
-    recipe = _recipe(name, overrides)
-    if changes := [each for each in overrides or [] if each.strip().startswith("browser.")]:
-        episodes = read_demonstrations(demonstrations)
-        theirs = recipe.model_copy(update={"browser": episodes[0].settings})
-        require_view(episodes, with_overrides(theirs, changes).browser)
+    theirs = read_demonstrations(demonstrations)[0].settings
+    recipe = _recipe(name, overrides, browser=theirs)
     train_bc(
         demonstrations,
         model or recipe.model,
         out,
         settings=recipe.bc,
+        browser=recipe.browser,
         sampler=recipe.sampler,
         hardware=recipe.hardware,
         seed=recipe.seed,
@@ -140,19 +139,26 @@ def compare(
     from ..data.questions import read_questions
     from ..env.corpus import Corpus
     from ..policy import Actor, Policy
-    from ..training.comparisons import sample_comparisons
+    from ..training.comparisons import NO_PAIRS, sample_comparisons
 
     recipe, rows, web = _recipe(name, overrides, model), read_questions(questions), Corpus(corpus)
     check_writable(out, questions)
     actor = Actor(Policy(model, recipe.hardware), web, recipe.browser, recipe.sampler)
     actor.policy.card.warn_of_overlap((each.question for each in rows), model)
     comparisons = sample_comparisons(actor, rows, recipe.comparisons, recipe.seed)
+    if not comparisons:
+        raise UserError(NO_PAIRS)
     write_records(out, comparisons)
     ties = sum(each.score == 0 for each in comparisons)
     print(f"{out}: {len(comparisons)} comparisons, {ties} of them ties")
 
 
-def _recipe(name: str | None, overrides: list[str] | None, policy: str | None = None) -> "Recipe":
+def _recipe(
+    name: str | None,
+    overrides: list[str] | None,
+    policy: str | None = None,
+    browser: "BrowserSettings | None" = None,
+) -> "Recipe":
     """A cloned policy keeps its browser and its grammar, unless an override says otherwise."""
     from ..data.settings import with_overrides
     from ..policy.checkpoint import Card, read_card
@@ -162,7 +168,7 @@ def _recipe(name: str | None, overrides: list[str] | None, policy: str | None = 
     card = read_card(policy) if policy else Card()
     grammar = card.sampler.model_dump(include={"grammar", "quote_chunk"}) if card.sampler else {}
     learned = {
-        "browser": card.browser or recipe.browser,
+        "browser": browser or card.browser or recipe.browser,
         "sampler": recipe.sampler.model_copy(update=grammar),
     }
     return with_overrides(recipe.model_copy(update=learned), overrides or [])

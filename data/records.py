@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 FORMAT_VERSION = 1
+MAX_QUESTION_CHARS = 20_000
 
 Source = Literal["human", "derived", "rule", "model"]
 StopReason = Literal["answer", "nonsense", "controversial", "action_limit", "quote_limit"]
@@ -79,7 +80,7 @@ class Reference(BaseModel):
 class Question(Record):
     """A question, with whatever is known of its answer. A policy sees only `question`."""
 
-    question: str = Field(min_length=1)
+    question: str = Field(min_length=1, max_length=MAX_QUESTION_CHARS)
     gold_answers: list[str] = []  # short; an answer that contains one is correct
     evidence: list[Reference] = []
     answer: str = ""  # a model answer; `[n]` counts from 1 into `evidence`

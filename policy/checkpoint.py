@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import Field
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING, AutoConfig
+from safetensors import SafetensorError
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
+    MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
+    AutoConfig,
+    AutoTokenizer,
+)
 
 from ..data.errors import UserError
 from ..data.files import read_json, validate, write_text
@@ -47,7 +54,7 @@ def read_card(model: str | Path) -> Card:
 def pretrained(loader: Any, model: str | Path, **options: Any) -> Any:
     try:
         return loader.from_pretrained(str(model), **options)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).strip().split("\n")[0]
         raise UserError(
             f"cannot load the model {model}; give a Hugging Face name or a checkpoint folder "
@@ -55,11 +62,23 @@ def pretrained(loader: Any, model: str | Path, **options: Any) -> Any:
         ) from error
 
 
-def check_model(model: str | Path, *, policy: bool = False) -> None:
+def load_tokenizer(model: str | Path) -> Any:
+    tokenizer = pretrained(AutoTokenizer, model)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of no files
+        raise UserError(f"{model} has no tokenizer files")
+    return tokenizer
+
+
+def check_policy(model: str | Path) -> None:
     """Fails early, without fetching the weights."""
     config = pretrained(AutoConfig, model)
-    if policy and (type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or is_encoder(config)):
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or is_encoder(config):
         raise UserError(f"{model} cannot be a policy: it is not a causal language model")
+
+
+def check_reward_backbone(model: str | Path) -> None:
+    if type(pretrained(AutoConfig, model)) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+        raise UserError(f"{model} cannot be given a reward head; choose another reward_model")
 
 
 def is_encoder(config: Any) -> bool:

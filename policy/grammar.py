@@ -25,8 +25,8 @@ def command_grammar(choices: Choices, quote_chunk: Literal["sentence", "word"]) 
         chunks = choices.quotable
         if quote_chunk == "word":
             chunks = " ".join(chunks).split()
-        span = "SPAN: %regex " + json.dumps({"substring_chunks": [f" {each}" for each in chunks]})
-        commands.append('"Quote:" (SPAN & /(?s:.+)/)')  # SPAN alone admits the empty string
+        span = _runs(chunks)
+        commands.append('"Quote:" SPAN')
     if choices.can_find:
         commands.append(f'"Find in page: " {LINE}')
     if choices.can_scroll_down:
@@ -38,13 +38,36 @@ def command_grammar(choices: Choices, quote_chunk: Literal["sentence", "word"]) 
     return f"start: COMMAND\nCOMMAND: {' | '.join(commands)}\n{span}"
 
 
+def _runs(chunks: Sequence[str]) -> str:
+    """SPAN: any run of one or more chunks.
+
+    llguidance's `substring_chunks` admits the empty run, and excluding that by intersection makes
+    long sentences too complex for its lexer.
+    """
+    last = len(chunks) - 1
+    rules = [
+        f"RUN{n}: {json.dumps(' ' + chunk, ensure_ascii=False)}" + (f" RUN{n + 1}?" * (n < last))
+        for n, chunk in enumerate(chunks)
+    ]
+    # Last first, so that compiling one run never recurses through all the later ones.
+    return "\n".join([*rules, "SPAN: " + " | ".join(f"RUN{n}" for n in range(last, -1, -1))])
+
+
+def _citation(references: int) -> str:
+    return "CITATION: " + " | ".join(f'"[{number}]"' for number in range(1, references + 1))
+
+
+def closing_grammar(references: int) -> str:
+    """How an answer ends when it reaches its token limit before it has cited."""
+    return f'start: CLOSING\nCLOSING: "… " CITATION\n{_citation(references)}'
+
+
 def answer_grammar(references: int) -> str:
     """Prose that cites at least once, and only references that exist."""
-    markers = " | ".join(f'"[{number}]"' for number in range(1, references + 1))
     return (
         "start: ANSWER\n"
         rf"ANSWER: /[^\s\[\]■]/ {PROSE}* CITATION ({PROSE} | CITATION)*"
-        f"\nCITATION: {markers}"
+        f"\n{_citation(references)}"
     )
 
 
@@ -60,6 +83,10 @@ class Constraint:
         if self.matcher.is_error():
             raise RuntimeError(f"the grammar failed: {self.matcher.get_error()}")
         return bits
+
+    @property
+    def is_complete(self) -> bool:
+        return self.matcher.is_accepting()
 
     def take(self, token: int) -> None:
         self.matcher.consume_token(token)

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 
 from ..data.errors import UserError
 from ..data.progress import note
-from .checkpoint import check_model, pretrained, read_card
+from .checkpoint import check_policy, load_tokenizer, pretrained, read_card
 from .grammar import ActionCodec
 from .hardware import choose_device, place, uses_bf16
 from .settings import HardwareSettings
@@ -23,19 +23,21 @@ class Policy:
     def __init__(
         self, name: str | Path, hardware: HardwareSettings | None = None, *, train: bool = False
     ) -> None:
-        check_model(name, policy=True)
+        check_policy(name)
         hardware = hardware or HardwareSettings()
         self.device = choose_device(hardware)
         self.bf16 = uses_bf16(hardware)
         dtype = torch.bfloat16 if self.bf16 and not train else torch.float32
         self.model: Any = pretrained(AutoModelForCausalLM, name, dtype=dtype)
         place(self.model, self.device)
-        self.tokenizer: Any = pretrained(AutoTokenizer, name)
+        self.tokenizer: Any = load_tokenizer(name)
         self.card = read_card(name)
         config = self.model.config.get_text_config()
         self.context: int = getattr(config, "max_position_embeddings", 2**20)
         if self.tokenizer.eos_token_id is None or not self._switch_to_trees():
-            raise UserError(f"{name} cannot be a policy: it is not a plain causal transformer")
+            raise UserError(
+                f"{name} cannot be a policy: the sampler does not support its architecture"
+            )
         self.codec = ActionCodec(self.tokenizer, config.vocab_size)
         self._has_shortened = False
 
@@ -52,8 +54,9 @@ class Policy:
             branched = read_trees(self.model, [(tree, slot)])[0]
         except (TypeError, ValueError):
             return False
-        tolerance = 0.1 if plain.dtype == torch.bfloat16 else 1e-3
-        return bool((plain - branched).abs().max() <= tolerance * plain.abs().max())
+        tolerance = 0.2 if plain.dtype == torch.bfloat16 else 1e-3
+        agrees = (plain - branched).float().std() <= tolerance * plain.float().std()
+        return bool(agrees) and self.model.config._attn_implementation == ATTENTION
 
     def encode_prompt(self, text: str, room: int = 0) -> list[int]:
         """Text is only ever text: a page that spells a control token does not produce one.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..env.browser import Browser
 from ..env.observation import answer_prompt
-from .grammar import ActionCodec, answer_grammar, command_grammar
+from .grammar import ActionCodec, answer_grammar, closing_grammar, command_grammar
 from .settings import SamplerSettings
 
 
@@ -14,18 +14,26 @@ class Prompt:
     grammar: str | None
     max_choices: int
     temperature: float
+    closing: str | None = None  # takes over if the choices run out before the grammar is satisfied
 
 
 def next_prompt(browser: Browser, codec: ActionCodec, settings: SamplerSettings) -> Prompt:
     """For the next command or, once browsing is over, for the answer."""
     if browser.done:
-        text = answer_prompt(browser.question, browser.references)
-        grammar = answer_grammar(len(browser.references))
-        limit = settings.max_answer_tokens
-        temperature = settings.answer_temperature or settings.temperature
+        prompt = Prompt(
+            answer_prompt(browser.question, browser.references),
+            answer_grammar(len(browser.references)),
+            settings.max_answer_tokens,
+            settings.answer_temperature or settings.temperature,
+            closing_grammar(len(browser.references)),
+        )
     else:
-        text, choices = browser.observation(), browser.choices()
+        choices = browser.choices()
         choices = replace(choices, quotable=tuple(map(codec.defuse, choices.quotable)))
-        grammar = command_grammar(choices, settings.quote_chunk)
-        limit, temperature = settings.max_command_tokens, settings.temperature
-    return Prompt(text, grammar if settings.grammar else None, limit, temperature)
+        prompt = Prompt(
+            browser.observation(),
+            command_grammar(choices, settings.quote_chunk),
+            settings.max_command_tokens,
+            settings.temperature,
+        )
+    return prompt if settings.grammar else replace(prompt, grammar=None, closing=None)

@@ -38,7 +38,7 @@ class Agent:
 
 def tidy_answer(text: str, references: int) -> str:
     """Drops a marker that the token limit cut short or, with no grammar, one that cites nothing."""
-    text = re.sub(r"\[\d*$", "", text)
+    text = re.sub(r"\[\d*(?=…|$)", "", text)
     while strays := [m for m in CITATION.finditer(text) if not 1 <= int(m[1]) <= references]:
         text = text.replace(strays[0][0], "")
     return text.strip() if words(strip_citations(text)) else ""
@@ -65,7 +65,7 @@ class Actor:
                 crowd = [
                     Agent(
                         Browser(questions[group], self.web, self.browser),
-                        Random(f"{seed} {sample} {questions[group]}"),
+                        Random(f"{seed} {sample} {questions[group]!a}"),
                     )
                     for group, sample in batch
                 ]

@@ -23,8 +23,9 @@ class Draft:
         self.turn = Turn(tuple(tree.tokens[: tree.root + 1]), prompt.temperature)
         self.tree, self.slot = tree, tree.root
         self.random = random
-        self.end = policy.codec.end
-        self.max_choices = prompt.max_choices
+        self.codec = policy.codec
+        self.max_choices: int | None = prompt.max_choices
+        self.closing = prompt.closing
         self.room = policy.context - len(self.turn.prompt)
         self.constraint = policy.codec.constraint(prompt.grammar) if prompt.grammar else None
         self.allowed: bytes | None = None
@@ -38,12 +39,14 @@ class Draft:
 
     def advance(self) -> bool:
         """Takes forced tokens up to the next choice. False if the action ends before one."""
-        while self.turn.action[-1:] != [self.end] and len(self.turn.action) < self.room:
+        while self.turn.action[-1:] != [self.codec.end] and len(self.turn.action) < self.room:
             self.allowed = self.constraint.allowed() if self.constraint else None
             if (token := forced_token(self.allowed)) is not None:
                 self.append(token)
             elif len(self.turn.decisions) == self.max_choices:
-                break
+                if not (self.closing and self.constraint) or self.constraint.is_complete:
+                    break
+                self.constraint, self.max_choices = self.codec.constraint(self.closing), None
             else:
                 # Only now are the tokens worth reading: those after the last choice never are.
                 for token in self.unplaced:
@@ -68,7 +71,7 @@ def passes(drafts: Sequence[Draft], max_tokens: int) -> Iterator[list[Draft]]:
 
 
 def draw(drafts: Sequence[Draft], stratify: bool) -> list[float]:
-    """A uniform number for each draft, from its own generator, so the batch changes nothing.
+    """A uniform number for each draft, from its own generator.
 
     Stratified, the k drafts in one state get evenly spaced numbers in random order. Each is still
     uniform, but a token of probability p goes to kp of them (rounded), not to a random count.

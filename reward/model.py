@@ -7,13 +7,19 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from ..data.errors import UserError
 from ..data.records import Answer, Reference
 from ..env.observation import answer_prompt
 from ..env.reserved import swap_reserved
-from ..policy.checkpoint import is_encoder, pretrained, read_card
+from ..policy.checkpoint import (
+    check_reward_backbone,
+    is_encoder,
+    load_tokenizer,
+    pretrained,
+    read_card,
+)
 from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
 
@@ -34,6 +40,7 @@ class RewardModel(nn.Module):
         self, name: str | Path, hardware: HardwareSettings | None = None, *, train: bool = False
     ) -> None:
         super().__init__()
+        check_reward_backbone(name)
         hardware = hardware or HardwareSettings()
         self.device, self.bf16 = choose_device(hardware), uses_bf16(hardware)
         self.is_encoder = is_encoder(pretrained(AutoConfig, name))
@@ -47,7 +54,7 @@ class RewardModel(nn.Module):
         )
         if not train and (loading["missing_keys"] or loading["mismatched_keys"]):
             raise UserError(f"{name} is not a reward model; make one with `webgpt train reward`")
-        self.tokenizer: Any = pretrained(AutoTokenizer, name)
+        self.tokenizer: Any = load_tokenizer(name)
         self.card = read_card(name)
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2**20)
         self.max_tokens: int = min(context, self.tokenizer.model_max_length)
@@ -109,13 +116,14 @@ class RewardModel(nn.Module):
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         batch = {name: tensor.to(self.device) for name, tensor in batch.items()}
+        # In bf16, close scores would round to ties. So the head, or all of an encoder, is in fp32.
+        if self.is_encoder:
+            return self.model(**batch).logits[:, 0].float()
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
-            if self.is_encoder:
-                return self.model(**batch).logits[:, 0].float()
             hidden = self.model.base_model(**batch, use_cache=False).last_hidden_state
-            # By length, not by looking for padding, which is often the end-of-text token too.
-            last = batch["attention_mask"].sum(dim=1) - 1
-            return self.model.score(hidden[range(len(last)), last])[:, 0].float()
+        # By length, not by looking for padding, which is often the end-of-text token too.
+        last = batch["attention_mask"].sum(dim=1) - 1
+        return self.model.score(hidden[range(len(last)), last].float())[:, 0].float()
 
     @torch.no_grad()
     def score(self, answers: Sequence[Answer]) -> list[float]:

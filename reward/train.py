@@ -132,9 +132,10 @@ def load_backbone(model: str | Path, hardware: HardwareSettings, seed: int) -> R
 def _split(
     comparisons: list[Comparison], settings: RewardSettings
 ) -> tuple[list[Comparison], list[Comparison]]:
-    questions = sorted({question_id(each.question) for each in comparisons})
-    held_out = set(questions[: int(len(questions) * settings.validation_share)])
-    return (
-        [each for each in comparisons if question_id(each.question) not in held_out],
-        [each for each in comparisons if question_id(each.question) in held_out],
-    )
+    """By a hash of the question, so that new comparisons move no old one."""
+    training, validation = [], []
+    for each in comparisons:
+        # The id's end, as the pipeline picks its questions by their ids' starts.
+        point = int(question_id(each.question)[-8:], 16) / 16**8
+        (validation if point < settings.validation_share else training).append(each)
+    return training, validation

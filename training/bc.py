@@ -11,7 +11,7 @@ from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
 from ..data.errors import UserError
-from ..data.records import Episode
+from ..data.records import BrowserSettings, Episode
 from ..data.stage import run_stage
 from ..env.replay import replay
 from ..policy.checkpoint import as_input
@@ -20,7 +20,7 @@ from ..policy.prompts import Prompt, next_prompt
 from ..policy.settings import HardwareSettings, SamplerSettings, TrainerSettings
 from ..policy.trainer import run_trainer, trainer_arguments, write_log
 from ..policy.tree import TokenTree, read_trees
-from .demonstrations import read_demonstrations, shared_view
+from .demonstrations import read_demonstrations, require_view
 
 IGNORED = -100
 
@@ -88,11 +88,12 @@ def train_bc(
     out: Path,
     *,
     settings: BCSettings | None = None,
+    browser: BrowserSettings | None = None,
     sampler: SamplerSettings | None = None,
     hardware: HardwareSettings | None = None,
     seed: int = 0,
 ) -> None:
-    """Clones files of episodes into `out`. The policy keeps the browser settings that they had."""
+    """Clones files of episodes into `out`. `browser` may differ from theirs only in limits."""
     files = [demonstrations] if isinstance(demonstrations, Path) else list(demonstrations)
     settings, hardware = settings or BCSettings(), hardware or HardwareSettings()
     # Of the sampler's settings, only the grammar plays a part in cloning.
@@ -101,7 +102,8 @@ def train_bc(
 
     def work(folder: Path) -> None:
         episodes = read_demonstrations(files)
-        view = shared_view(episodes)
+        view = browser or episodes[0].settings
+        require_view(episodes, view)
         policy = Policy(model, hardware, train=True)
         policy.train_only_top(settings.trainable_layers)
         rows = [
@@ -126,5 +128,12 @@ def train_bc(
         policy.save(folder)
 
     name, folders = as_input(model)
-    config = {"model": name, "bc": settings, "sampler": grammar, "hardware": hardware, "seed": seed}
+    config = {
+        "model": name,
+        "bc": settings,
+        "browser": browser,
+        "sampler": grammar,
+        "hardware": hardware,
+        "seed": seed,
+    }
     run_stage(out, config, [*files, *folders], work)

@@ -17,6 +17,10 @@ RULE = (
     "An answer that contains a gold answer beats one that does not. Otherwise the one whose word "
     f"F1 with the reference answer is higher by {F1_MARGIN} or more wins. The rest are ties."
 )
+NO_PAIRS = (
+    "the policy never gave two different answers to one question; "
+    "clone it for longer, or raise comparisons.samples or sampler.temperature"
+)
 
 
 class ComparisonSettings(Settings):
@@ -80,14 +84,8 @@ def sample_comparisons(
         )
     judged = judged[: settings.questions]
     pools = actor.sample([each.question for each in judged], settings.samples, seed, "comparisons")
-    comparisons = [
+    return [
         comparison
         for question, pool in zip(judged, pools, strict=True)
         for comparison in compare(question, pool, settings.pairs, seed)
     ]
-    if not comparisons:
-        raise UserError(
-            "the policy never gave two different answers to one question; "
-            "clone it for longer, or raise comparisons.samples or sampler.temperature"
-        )
-    return comparisons

@@ -34,11 +34,6 @@ def read_demonstrations(files: Sequence[Path]) -> list[Episode]:
     return episodes
 
 
-def shared_view(episodes: Sequence[Episode]) -> BrowserSettings:
-    require_view(episodes, episodes[0].settings)
-    return episodes[0].settings
-
-
 def require_view(episodes: Sequence[Episode], settings: BrowserSettings) -> None:
     for episode in episodes:
         for name in VIEW:

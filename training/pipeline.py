@@ -15,13 +15,13 @@ from ..data.stage import run_stage
 from ..env.build import build_corpus
 from ..env.corpus import Corpus
 from ..env.derive import derive_demonstrations
-from ..policy.checkpoint import check_model
+from ..policy.checkpoint import check_policy, check_reward_backbone, load_tokenizer
 from ..policy.hardware import choose_device
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..reward.train import train_reward
 from .bc import train_bc
-from .comparisons import can_judge, sample_comparisons
+from .comparisons import NO_PAIRS, can_judge, sample_comparisons
 from .demonstrations import read_demonstrations, require_view
 from .evaluate import evaluate
 from .recipe import Recipe, resolve
@@ -53,6 +53,9 @@ class Pipeline:
         if not (data.corpus and data.questions):
             raise UserError("the recipe needs data.corpus and data.questions, or give --data")
         self.sources, self.question_files = resolve(data.corpus), resolve(data.questions)
+        for source in (*self.sources, *self.question_files):
+            if out.resolve().is_relative_to(source.resolve()):
+                raise UserError(f"{out} is inside the source {source}; choose another --out")
         rows = [each for path in self.question_files for each in read_questions(path)]
         self.splits = split_questions(rows)
 
@@ -67,6 +70,12 @@ class Pipeline:
         for split in ("rl", recipe.evaluation.split):
             if not self.splits[split]:
                 raise UserError(f"{len(rows)} questions are too few: the {split} split is empty")
+        derives = data.derive > 0 and any(each.evidence for each in self.splits["bc"])
+        if not (derives or self.given_demonstrations):
+            raise UserError(
+                "nothing to clone: give the questions an evidence column, with the sentence that "
+                "answers each, or give data.demonstrations"
+            )
         self.samples_comparisons = recipe.comparisons.questions > 0 and any(
             map(can_judge, self.splits["reward"])
         )
@@ -76,14 +85,19 @@ class Pipeline:
                 "give questions with answers or evidence, or data.comparisons"
             )
         choose_device(recipe.hardware)
-        check_model(recipe.model, policy=True)
-        check_model(recipe.reward_model or recipe.model)
+        check_policy(recipe.model)
+        backbone = recipe.reward_model or recipe.model
+        check_reward_backbone(backbone)
+        load_tokenizer(backbone)
 
     def corpus(self) -> None:
         def work(folder: Path) -> None:
             build_corpus(self.sources, folder)
 
-        self._stage("corpus", work, self.sources)
+        # A file's name becomes its page's title and URL.
+        self._stage(
+            "corpus", work, self.sources, names=[each.resolve().name for each in self.sources]
+        )
 
     def questions(self) -> None:
         def work(folder: Path) -> None:
@@ -107,6 +121,7 @@ class Pipeline:
             write_text(folder / "unreached.json", json.dumps(unreached) + "\n")
 
         inputs = [self.out / "corpus", self._split("bc"), *self.demonstration_files]
+        inputs += self._held_out() if self.demonstration_files else []
         self._stage(
             "demonstrations", work, inputs, browser=recipe.browser, derive=recipe.data.derive
         )
@@ -118,6 +133,7 @@ class Pipeline:
             recipe.model,
             self.out / "bc",
             settings=recipe.bc,
+            browser=recipe.browser,
             sampler=recipe.sampler,
             hardware=recipe.hardware,
             seed=recipe.seed,
@@ -133,9 +149,12 @@ class Pipeline:
                 actor = Actor(policy, web, recipe.browser, recipe.sampler)
                 questions = self.splits["reward"]
                 sampled = sample_comparisons(actor, questions, recipe.comparisons, recipe.seed)
-            write_records(folder / "comparisons.jsonl", self.given_comparisons + sampled)
+            if not (comparisons := self.given_comparisons + sampled):
+                raise UserError(NO_PAIRS)
+            write_records(folder / "comparisons.jsonl", comparisons)
 
         inputs = [self.out / "bc", self.out / "corpus", self._split("reward")]
+        inputs += self._held_out() if self.comparison_files else []
         config = recipe.model_dump(
             include={"comparisons", "browser", "sampler", "hardware", "seed"}
         )
@@ -160,12 +179,18 @@ class Pipeline:
             self.out / "reward",
             self.out / "corpus",
             self.out / "ppo",
+            validation=self._split("validation") if self._validates_ppo() else None,
             settings=recipe.ppo,
             browser=recipe.browser,
             sampler=recipe.sampler,
             hardware=recipe.hardware,
             seed=recipe.seed,
         )
+
+    def _validates_ppo(self) -> bool:
+        """A run with only one checkpoint has none to choose between."""
+        ppo = self.recipe.ppo
+        return bool(self.splits["validation"]) and ppo.iterations > ppo.validate_every
 
     def _stage(
         self, name: str, work: Callable[[Path], None], inputs: Sequence[Path], **config: Any
@@ -174,6 +199,10 @@ class Pipeline:
 
     def _split(self, name: str) -> Path:
         return self.out / "questions" / f"{name}.jsonl"
+
+    def _held_out(self) -> list[Path]:
+        """These decide which of the given labels are used."""
+        return [self._split("test"), self._split("validation")]
 
     def _trainable(self, labels: list[Label], kind: str) -> list[Label]:
         """Labels on held-out questions would make the evaluation a test of memory."""

@@ -42,6 +42,7 @@ class PPOSettings(Settings):
     gae_lambda: float = Field(default=0.95, ge=0, le=1)
     trainable_layers: int | None = Field(default=None, ge=1)  # from the top; None is everything
     validate_every: int = Field(default=5, ge=1)  # iterations, if there are validation questions
+    validation_questions: int = Field(default=64, ge=1)  # at most
 
 
 class ValueModel(nn.Sequential):

@@ -18,7 +18,7 @@ from ..policy.settings import HardwareSettings, SamplerSettings
 from ..reward.train import RewardSettings
 from .bc import BCSettings
 from .comparisons import ComparisonSettings
-from .demonstrations import read_demonstrations, shared_view
+from .demonstrations import read_demonstrations
 from .ppo import PPOSettings
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
@@ -73,7 +73,7 @@ def load_recipe(
         return recipe
 
     # Given demonstrations bring their browser along. Only the user's own settings outrank it.
-    view = shared_view(read_demonstrations(resolve(recipe.data.demonstrations)))
+    view = read_demonstrations(resolve(recipe.data.demonstrations))[0].settings
     own = {} if str(name) in BUILT_IN else values.get("browser", {})
     return with_overrides(
         recipe.model_copy(update={"browser": view.model_copy(update=own)}), overrides

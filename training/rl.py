@@ -68,7 +68,7 @@ def train_ppo(
             log.append({"step": step} | ppo.iterate(batch, f"{seed} {step}"))
             policy.card = policy.card.having_seen("ppo", batch)
             if step == settings.iterations or (held_out and step % settings.validate_every == 0):
-                result = _validate(ppo, held_out, seed)
+                result = _validate(ppo, held_out[: settings.validation_questions], seed)
                 log[-1] |= result
                 if best is None or tuple(result.values()) >= best:
                     best = tuple(result.values())

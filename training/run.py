@@ -11,7 +11,7 @@ from ..env.corpus import Corpus
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..reward.model import RewardModel
-from ..reward.selection import highest_reward, with_rewards
+from ..reward.selection import best_of_n
 from .recipe import Recipe
 
 RUN_FILE = "run.json"
@@ -22,9 +22,27 @@ class RunFile(Record):
 
 
 def start_run(folder: Path, recipe: Recipe) -> None:
-    if folder.exists() and not (folder / RUN_FILE).is_file() and any(folder.iterdir()):
+    """Other settings redo some stages, but a slip of the hand must not replace a whole run."""
+    if (folder / "bc").is_dir() and (folder / RUN_FILE).is_file():
+        if _subject(_read_recipe(folder)) != _subject(recipe):
+            raise UserError(
+                f"{folder} holds a run on another corpus or model; choose another --out"
+            )
+    elif folder.exists() and not (folder / RUN_FILE).is_file() and any(folder.iterdir()):
         raise UserError(f"{folder} exists and is not a run; choose a new or empty folder")
     write_text(folder / RUN_FILE, RunFile(recipe=recipe).model_dump_json(indent=2) + "\n")
+
+
+def _subject(recipe: Recipe) -> list[str]:
+    """Last names only, so that the data may move."""
+    return [Path(each).name for each in (recipe.model, *sorted(recipe.data.corpus))]
+
+
+def _read_recipe(folder: Path) -> Recipe:
+    path = folder / RUN_FILE
+    if not path.is_file():
+        raise UserError(f"{folder}: not a run; make one with `webgpt run --out {folder}`")
+    return validate(RunFile, read_json(path), str(path)).recipe
 
 
 class Run:
@@ -33,10 +51,7 @@ class Run:
     def __init__(
         self, folder: Path, *, corpus: Path | None = None, policy: Literal["bc", "ppo"] = "bc"
     ) -> None:
-        path = folder / RUN_FILE
-        if not path.is_file():
-            raise UserError(f"{folder}: not a run; make one with `webgpt run --out {folder}`")
-        self.recipe = validate(RunFile, read_json(path), str(path)).recipe
+        self.recipe = _read_recipe(folder)
         for stage in (policy, "reward"):
             if not (folder / stage).is_dir():
                 raise UserError(f"{folder}: the run has not finished its {stage} stage")
@@ -49,17 +64,11 @@ class Run:
         self.actor = Actor(model, web, browser, self.recipe.sampler)
         self.reward_model = RewardModel(folder / "reward", hardware)
 
-    def sample(self, questions: Sequence[str], n: int, seed: int = 0) -> list[list[Episode]]:
-        """`n` scored episodes for each question."""
-        return with_rewards(self.reward_model, self.actor.sample(questions, n, seed))
-
     def answer(
         self, questions: Sequence[str], n: int | None = None, seed: int = 0
     ) -> list[Episode]:
         """The best of `n` episodes for each question. Its `answer` is empty if none found one."""
         n = n or self.recipe.evaluation.n
         system = f"{self.system} best-of-{n}"
-        return [
-            highest_reward(pool).model_copy(update={"system": system})
-            for pool in self.sample(questions, n, seed)
-        ]
+        best = best_of_n(self.reward_model, self.actor.sample(questions, n, seed))
+        return [episode.model_copy(update={"system": system}) for episode in best]

@@ -5,6 +5,7 @@ from itertools import combinations
 from pathlib import Path
 
 from ..data.records import Answer
+from ..reward.selection import with_rewards
 from .comparisons import distinct_answers
 from .run import Run
 
@@ -22,8 +23,8 @@ def uncertain_pairs(
     def certainty(pair: tuple[Answer, Answer]) -> float:
         return abs((pair[0].reward or 0) - (pair[1].reward or 0))
 
-    pairs = []
-    for pool in Run(run, corpus=corpus).sample(questions, samples, seed):
+    trained, pairs = Run(run, corpus=corpus), []
+    for pool in with_rewards(trained.reward_model, trained.actor.sample(questions, samples, seed)):
         named = [each.model_copy(update={"system": run.resolve().name}) for each in pool]
         candidates = combinations(distinct_answers(named), 2)
         pairs += sorted(candidates, key=certainty)[:pairs_per_question]

@@ -45,6 +45,7 @@ def test_every_reference_is_on_its_page_and_every_citation_resolves(tiny_run):
         answers += read_records(tiny_run / "evaluation" / "scored" / f"{name}.jsonl", Episode)
     for each in answers:
         assert all(quote.extract in web.fetch(quote.url).text for quote in each.references)
+        assert bool(citations(each.answer)) == bool(each.answer)
         assert all(1 <= number <= len(each.references) for number in citations(each.answer))
 
 
@@ -149,6 +150,9 @@ def test_answer_says_so_when_it_finds_nothing(webgpt, tiny_run, tmp_path):
         (["--set", "data.questions=broken.jsonl"], "broken.jsonl, line 2"),
         (["--set", "data.comparisons=broken.jsonl"], "broken.jsonl, line 1"),
         (["--set", "data.questions=one.txt"], "too few"),
+        (["--set", "data.questions=bare.txt"], "give the questions an evidence column"),
+        (["--set", "data.questions=huge.txt"], "huge.txt, line 1"),
+        (["--set", "data.corpus=."], "inside the source"),
         (["--data", "one.txt"], "neither SQuAD"),
         (["--set", "model=./no/such/model"], "cannot load the model ./no/such/model"),
         (["--set", "reward_model=empty"], "cannot load the model empty"),
@@ -166,6 +170,8 @@ def test_a_mistake_is_one_line_before_any_training(
     (tmp_path / "empty").mkdir()
     (tmp_path / "broken.jsonl").write_text('{"question": "Why?"}\n{"question": \n')
     (tmp_path / "one.txt").write_text("Why?\n")
+    (tmp_path / "bare.txt").write_text("".join(f"Why {number}?\n" for number in range(99)))
+    (tmp_path / "huge.txt").write_text("Why? " * 5000)
     (tmp_path / "misspelt.toml").write_text("[bc]\nepoch = 2\n")
     result = webgpt("run", *tiny_settings, *arguments, "--out", "run", ok=False)
     assert result.stderr.count("\n") == 1 and message in result.stderr
@@ -181,3 +187,25 @@ def test_an_encoder_is_no_policy_and_a_strangers_folder_no_run(
     encoder = ["--set", f"model={tiny_encoder}", "--out", tmp_path / "run"]
     assert "cannot be a policy" in webgpt("run", *encoder, ok=False).stderr
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_another_corpus_does_not_replace_a_trained_run(webgpt, tiny_run, tiny_settings, tmp_path):
+    (tmp_path / "page.txt").write_text("Bees hum.")
+    before, other = stage_ids(tiny_run), f"data.corpus={tmp_path / 'page.txt'}"
+    result = webgpt("run", *tiny_settings, "--set", other, "--out", tiny_run, ok=False)
+    assert "another corpus or model" in result.stderr and stage_ids(tiny_run) == before
+
+
+def test_cloning_keeps_the_users_limits_and_refuses_another_view(
+    webgpt, tiny_run, tiny_model, tmp_path
+):
+    episodes = tiny_run / "demonstrations" / "episodes.jsonl"
+    command = ["train", "bc", episodes, "--model", tiny_model, "--out", tmp_path / "bc"]
+    refused = webgpt(*command, "--set", "browser.window_lines=50", ok=False)
+    assert "browser.window_lines=50" in refused.stderr
+    webgpt(*command, "--set", "browser.blocked_domains=a.example", "--set", "bc.epochs=1")
+    assert read_card(tmp_path / "bc").browser.blocked_domains == ("a.example",)
+
+
+def test_a_question_that_is_not_text_is_one_line(webgpt, tiny_run):
+    assert webgpt("answer", "caf\udce9?", "--run", tiny_run, ok=False).stderr.count("\n") == 1

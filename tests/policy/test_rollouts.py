@@ -1,3 +1,6 @@
+from dataclasses import replace
+from random import Random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,7 +8,7 @@ from hypothesis import strategies as st
 from webgpt.data.text import citations
 from webgpt.env import Browser, Corpus, build_corpus
 from webgpt.env.browser import Choices, is_command
-from webgpt.env.replay import check_replay
+from webgpt.env.replay import check_replay, replay
 from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
 from webgpt.policy.grammar import answer_grammar, command_grammar
 from webgpt.policy.prompts import next_prompt
@@ -82,6 +85,7 @@ def test_a_tidied_answer_cites_only_what_exists(text):
 
 def test_tidying_keeps_the_rest():
     assert tidy_answer("Blue [2] light[7]. It [1", 2) == "Blue [2] light. It"
+    assert tidy_answer("Blue [… [1]", 2) == "Blue … [1]"
     assert tidy_answer(" [1] ", 2) == ""
 
 
@@ -112,16 +116,17 @@ def test_under_the_grammar_commands_are_valid_and_references_real(
     )
     web = Corpus(starter_corpus)
     actor = Actor(Policy(tiny_run / "bc"), web, small_view, sampler)
-    pools = actor.sample([each.question for each in starter_questions[:12]], 4, seed=0)
-    episodes = [episode for pool in pools for episode in pool]
-    assert [pool[3].question for pool in pools] == [
-        each.question for each in starter_questions[:12]
-    ]
+    questions = [each.question for each in starter_questions[:12]]
+    episodes = [each.episode for each in actor.roll_out(questions, 4, seed=0)]
+    assert [each.question for each in episodes[3::4]] == questions
     assert sum(bool(each.answer) for each in episodes) >= 5
     for episode in episodes:
         check_replay(episode)
         assert all(is_command(step.command) for step in episode.steps)
-        assert not any("Quote (not found)" in step.observation for step in episode.steps)
+        for browser, command in replay(episode):
+            (after := browser.fork()).step(command)
+            assert "Quote (not found)" not in after.past_actions
+        assert bool(citations(episode.answer)) == bool(episode.answer)
         assert all(each.extract in web.fetch(each.url).text for each in episode.references)
         assert all(1 <= number <= len(episode.references) for number in citations(episode.answer))
 
@@ -133,3 +138,14 @@ def test_without_the_grammar_invalid_commands_use_up_actions(policy, starter_cor
     assert rollout.episode.stop_reason == "action_limit"
     assert rollout.failed_actions == small_view.max_actions
     assert all(len(turn.decisions) == len(turn.action) for turn in rollout.turns)
+
+
+@pytest.mark.parametrize(("chunk", "words"), [("sentence", 400), ("word", 100)])
+def test_long_sentences_in_a_large_window_can_be_quoted(policy, chunk, words):
+    random = Random(0)
+    vocabulary = ["the", "then", "crunch,", '"didn’t"', "a—b", "天", "😀", "\\n", "/x/", "%", "\t1"]
+    sentences = tuple(" ".join(random.choices(vocabulary, k=words)) for _ in range(12))
+    grammar = command_grammar(replace(PAGE, quotable=sentences), chunk)
+    quote = f"Quote: {sentences[10]} {sentences[11]}"
+    action = policy.codec.encode(quote if chunk == "sentence" else " ".join(quote.split()))
+    assert len(policy.codec.decisions(action, grammar)) < len(action)

@@ -71,9 +71,18 @@ def test_sampler_and_trainer_agree_with_a_plain_pass(make_model, family, setting
         assert torch.allclose(stored, score_turns(policy, pack)[0], atol=1e-4)
 
 
-def test_a_model_with_recurrent_layers_is_refused(make_model):
+@pytest.mark.parametrize("family", ["mamba", "bloom"])
+def test_a_model_that_cannot_read_a_tree_is_refused(make_model, family):
     with pytest.raises(UserError, match="cannot be a policy"):
-        Policy(make_model("mamba", initializer_range=0.5), FP32)
+        Policy(make_model(family), FP32)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])
+def test_a_damaged_checkpoint_is_a_users_error(make_model, name):
+    path = make_model("gpt2") / name
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(UserError, match="cannot load"):
+        Policy(path.parent, FP32)
 
 
 def test_an_action_does_not_depend_on_its_batch(policy):

@@ -1,9 +1,10 @@
 import pytest
 
-from webgpt.data import UserError, write_records
+from webgpt.data import Episode, UserError, read_records, split_questions, write_records
 from webgpt.env import Corpus
 from webgpt.env.derive import derive_demonstrations
 from webgpt.training import load_recipe, run_pipeline
+from webgpt.training.pipeline import Pipeline
 
 
 def test_a_file_builds_on_a_base_and_overrides_come_last(tmp_path):
@@ -37,3 +38,25 @@ def test_demonstrations_bring_their_view_and_another_is_refused_by_name(
     assert load_recipe("starter", [given]).browser == small_view
     with pytest.raises(UserError, match=r"browser\.window_lines=6"):
         run_pipeline(load_recipe("starter", [given, "browser.window_lines=9"]), tmp_path / "run")
+
+
+def test_a_label_leaves_training_once_its_question_is_held_out(
+    starter_corpus, starter_questions, small_view, tiny_model, tmp_path
+):
+    splits = split_questions(starter_questions)
+    episodes, _ = derive_demonstrations(splits["reward"], Corpus(starter_corpus), small_view, 2)
+    write_records(tmp_path / "given.jsonl", episodes)
+    overrides = [f"model={tiny_model}", "reward_model=none", "data.derive=0"]
+    overrides += [
+        f"data.demonstrations={tmp_path}/given.jsonl",
+        f"data.questions={tmp_path}/q.jsonl",
+    ]
+    held_out = splits["test"][0].model_copy(update={"question": episodes[0].question})
+    for questions, kept in (
+        (starter_questions, episodes),
+        ([*starter_questions, held_out], episodes[1:]),
+    ):
+        write_records(tmp_path / "q.jsonl", questions)
+        pipeline = Pipeline(load_recipe("starter", overrides), tmp_path / "run")
+        pipeline.corpus(), pipeline.questions(), pipeline.demonstrations()
+        assert read_records(tmp_path / "run" / "demonstrations" / "episodes.jsonl", Episode) == kept
