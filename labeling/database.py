@@ -10,7 +10,7 @@ from alembic import command
 from alembic.config import Config as AlembicConfig
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Engine, Executable, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
@@ -18,7 +18,8 @@ from ..data.errors import UserError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 WRITERS_LOCK = 0x776562677074  # any number would do; this one spells "webgpt"
-POOL = {"pool_size": 10, "max_overflow": 40}  # more than the server has threads
+# One for each of the server's threads, opened on demand. The last one used has the warmest cache.
+POOL = {"pool_size": 40, "pool_use_lifo": True}
 
 
 class Database:
@@ -43,6 +44,11 @@ class Database:
             begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             db.connection().exec_driver_sql(begin)
             yield db
+
+    def first(self, query: Executable, **values: Any) -> Any:
+        """One row or None, at a fraction of the cost of a session."""
+        with self.engine.connect() as connection:
+            return connection.execute(query, values).first()
 
     @contextmanager
     def write(self) -> Iterator[Session]:

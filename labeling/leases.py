@@ -3,7 +3,7 @@
 import time
 from random import random
 
-from sqlalchemy import ColumnElement, and_, case, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, and_, bindparam, case, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from .errors import Stale
@@ -11,6 +11,7 @@ from .project import team_settings
 from .settings import TeamSettings
 from .tables import COUNTED, Assignment, Event, Kind, Label, Person, Task
 
+BURST_SECONDS = 10  # actions in quick succession renew a lease once
 IDLE_SECONDS = 120  # a longer gap between two signs of life is a break, and is not active time
 
 # The places on a task that are taken. An excluded label gives its place up.
@@ -32,6 +33,26 @@ _REQUEUE = (
     .execution_options(synchronize_session=False)
 )
 
+# Every lease runs these queries, and building one costs more than running it.
+_MINE = Assignment.person_id == bindparam("person")
+_UNFINISHED = select(Assignment).where(
+    _MINE, Assignment.state.in_(["leased", "returned", "expired"])
+)
+_OVERDUE = select(Assignment).where(
+    Assignment.state == "leased", Assignment.lease_until < bindparam("now")
+)
+_HAD_IT = exists().where(Assignment.task_id == Task.id, _MINE)
+_AUTHOR = select(Assignment.person_id).where(Assignment.id == Label.assignment_id).scalar_subquery()
+_WROTE_AN_ANSWER = exists().where(
+    Label.digest.in_([Task.first_digest, Task.second_digest]), bindparam("person") == _AUTHOR
+)
+_NEXT = (
+    select(Task)
+    .where(Task.queue == bindparam("queue"), ~_HAD_IT, ~_WROTE_AN_ANSWER)
+    .order_by(Task.rank, Task.id)
+    .limit(1)
+)
+
 
 def requeue(db: Session, which: ColumnElement[bool]) -> None:
     """Work out again whether these tasks can be leased. Follows any change to who holds them."""
@@ -49,32 +70,25 @@ def lease(db: Session, person: Person, kind: Kind) -> Assignment | None:
         if task is None:
             return None
         assignment = _assign(db, task, person, settings)
-    keep_alive(db, assignment, settings)
+    keep_alive(db, assignment)
     return assignment
 
 
 def has_work(db: Session, person: Person, kind: Kind) -> bool:
     """Whether `lease` would give a task."""
-    overdue = select(Assignment.id).join(Task).where(_overdue(), Task.kind == kind).limit(1)
-    return bool(_unfinished(db, person, kind) or _next_task(db, person, kind) or db.scalar(overdue))
+    will_expire = any(each.task.kind == kind for each in _overdue(db))
+    return bool(_unfinished(db, person, kind) or _next_task(db, person, kind) or will_expire)
 
 
 def _next_task(db: Session, person: Person, kind: Kind, gold_first: bool = False) -> Task | None:
-    had_it = exists().where(Assignment.task_id == Task.id, Assignment.person_id == person.id)
-    author = select(Assignment.person_id).where(Assignment.id == Label.assignment_id)
-    wrote_an_answer = exists().where(
-        Label.digest.in_([Task.first_digest, Task.second_digest]),
-        author.scalar_subquery() == person.id,
-    )
     queues = [kind] if kind == "demonstration" else ["gold", kind] if gold_first else [kind, "gold"]
     for queue in queues:
-        waiting = select(Task).where(Task.queue == queue, ~had_it, ~wrote_an_answer)
-        if task := db.scalar(waiting.order_by(Task.rank, Task.id).limit(1)):
+        if task := db.scalar(_NEXT, {"queue": queue, "person": person.id}):
             return task
     return None
 
 
-def keep_alive(db: Session, assignment: Assignment, settings: TeamSettings) -> None:
+def keep_alive(db: Session, assignment: Assignment) -> None:
     """A sign of life renews the lease, or takes an expired one back, and counts as active time."""
     if assignment.state == "expired":
         if is_lost(db, assignment):
@@ -82,8 +96,11 @@ def keep_alive(db: Session, assignment: Assignment, settings: TeamSettings) -> N
         assignment.state = "leased"
         requeue(db, Task.id == assignment.task_id)
     now = time.time()
-    assignment.lease_until = now + 60 * settings.lease_minutes
-    if 0 < (gap := now - assignment.person.last_active) <= IDLE_SECONDS:
+    gap = now - assignment.person.last_active
+    if 0 <= gap < BURST_SECONDS and assignment.lease_until > now + IDLE_SECONDS:
+        return  # a later sign of life will count this time too
+    assignment.lease_until = now + 60 * team_settings(db).lease_minutes
+    if 0 < gap <= IDLE_SECONDS:
         assignment.active_seconds += gap
     assignment.person.last_active = now
 
@@ -104,12 +121,12 @@ def log(db: Session, assignment: Assignment, by: Person, action: str, detail: st
     db.add(Event(assignment_id=assignment.id, person_id=by.id, action=action, detail=detail))
 
 
-def _overdue() -> ColumnElement[bool]:
-    return and_(Assignment.state == "leased", Assignment.lease_until < time.time())
+def _overdue(db: Session) -> list[Assignment]:
+    return list(db.scalars(_OVERDUE, {"now": time.time()}))
 
 
 def _expire(db: Session) -> None:
-    for assignment in db.scalars(select(Assignment).where(_overdue())).all():
+    for assignment in _overdue(db):
         if assignment.revision:
             # Others get it last, so that yesterday's draft is most likely still there to finish.
             assignment.task.rank += 1
@@ -123,10 +140,8 @@ def _release(db: Session, assignment: Assignment) -> None:
 
 
 def _unfinished(db: Session, person: Person, kind: Kind) -> Assignment | None:
-    mine = select(Assignment).where(
-        Assignment.person_id == person.id, Assignment.state.in_(["leased", "returned", "expired"])
-    )
-    for assignment in sorted(db.scalars(mine), key=lambda each: (each.state != "leased", each.id)):
+    mine = db.scalars(_UNFINISHED, {"person": person.id})
+    for assignment in sorted(mine, key=lambda each: (each.state != "leased", each.id)):
         task = assignment.task
         # Work that was begun may be finished even if its batch has been paused since.
         is_wanted = not task.paused or assignment.revision > 0
@@ -145,7 +160,7 @@ def _assign(db: Session, task: Task, person: Person, settings: TeamSettings) -> 
         task=task,
         person=db.get_one(Person, person.id),
         state="leased",
-        lease_until=0,
+        lease_until=time.time() + 60 * settings.lease_minutes,
         swapped=is_comparison and random() < 0.5,
     )
     db.add(assignment)

@@ -8,12 +8,16 @@ from sqlalchemy.orm import Session
 from ..data.errors import UserError
 from .errors import NotFound, SignedOut
 from .leases import release_all
-from .project import config
+from .project import Project, config
 from .tables import Person, Role, Token
 from .text import digest, storable
 
 MAX_NAME = 80
-_HOLDER = select(Person, Token.use).join(Token).where(Token.digest == bindparam("digest"))
+_HOLDER = (
+    select(Person.id, Person.name, Person.role, Token.use)
+    .join(Token)
+    .where(Token.digest == bindparam("digest"))
+)
 
 
 def invite(db: Session, name: str, role: Role = "labeler") -> str:
@@ -73,11 +77,12 @@ def sign_in(db: Session, token: str, session: str = "") -> tuple[Person, str]:
     return person, _issue(db, person, "session")
 
 
-def signed_in(db: Session, session: str) -> Person:
-    person = _holder(db, session, ("session",))
-    if person is None:
+def signed_in(project: Project, session: str) -> Person:
+    """Their id, name and role. Every request asks this."""
+    row = project.database.first(_HOLDER, digest=digest(session))
+    if row is None or row.use != "session":
         raise SignedOut("Open your invitation link to sign in. The project's owner can reissue it.")
-    return person
+    return Person(id=row.id, name=row.name, role=row.role)
 
 
 def sign_out(db: Session, session: str) -> None:
@@ -113,4 +118,4 @@ def _issue(db: Session, person: Person, use: str) -> str:
 
 def _holder(db: Session, token: str, uses: tuple[str, ...]) -> Person | None:
     found = db.execute(_HOLDER, {"digest": digest(token)}).first()
-    return found[0] if found and found[1] in uses else None
+    return db.get(Person, found.id) if found and found.use in uses else None

@@ -60,8 +60,7 @@ def csrf_token(session: str) -> str:
 
 def member(request: Request) -> Person:
     session = session_of(request)
-    with request.app.state.project.read() as db:
-        person = request.state.person = people.signed_in(db, session)
+    person = request.state.person = people.signed_in(request.app.state.project, session)
     given = request.headers.get("X-CSRF-Token", "").encode()
     if request.method != "GET" and not hmac.compare_digest(given, csrf_token(session).encode()):
         raise Forbidden("This page is from an earlier sign-in. Reload it.")

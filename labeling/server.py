@@ -1,5 +1,6 @@
 """Running the app."""
 
+import gc
 import ipaddress
 import os
 import socket
@@ -63,4 +64,5 @@ def serve(project: Project, web: Web, listener: socket.socket, url: str | None =
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,
     )
+    gc.freeze()  # or each full collection stops every request to walk all that was imported
     uvicorn.Server(settings).run([listener])

@@ -51,14 +51,14 @@ class Work:
 
     def command(self, change: Change, command: str) -> Reply:
         # A search may be slow, so it runs before the turn to write. The revision joins the two.
-        with self.project.read() as db:
-            before = self._demonstration(db)
-            if self._is_repeat(before, change):
-                return self._reply(db, before)
-            last = self.browsers.pop(self.person.id, None)
-            if last and last[0] == (before.id, before.revision):
-                _, browser, kept = last
-            else:
+        last = self.browsers.pop(self.person.id, None)
+        if last and last[0] == (self.number, change.revision):
+            _, browser, kept = last
+        else:
+            with self.project.read() as db:
+                before = self._demonstration(db)
+                if self._is_repeat(before, change):
+                    return self._reply(db, before)
                 browser, kept = browsing.restore(db, before, self.web)
         command = browsing.vet(browser, command)
         browser.step(command)
@@ -160,7 +160,7 @@ class Work:
             assignment = self._assignment(db)
             if assignment.revision != change.revision or assignment.state not in OPEN:
                 raise Stale(MOVED_ON)
-            leases.keep_alive(db, assignment, team_settings(db))
+            leases.keep_alive(db, assignment)
         return self._status(assignment)
 
     def _apply(
@@ -174,7 +174,7 @@ class Work:
             if not self._is_repeat(assignment, change):
                 if assignment.state not in states:
                     raise Stale(MOVED_ON)
-                leases.keep_alive(db, assignment, team_settings(db))
+                leases.keep_alive(db, assignment)
                 action(db, assignment)
                 assignment.revision += 1
                 assignment.last_request = change.request
