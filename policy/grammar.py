@@ -98,6 +98,11 @@ def forced_token(allowed: bytes | None) -> int | None:
     return bits.bit_length() - 1 if bits.bit_count() == 1 else None
 
 
+def is_free_text(allowed: bytes | None) -> bool:
+    """A choice among commands, links or quotes allows a few tokens. Text allows most."""
+    return allowed is not None and int.from_bytes(allowed).bit_count() > 8 * len(allowed) / 10
+
+
 def unpack(allowed: Sequence[bytes | None], size: int) -> np.ndarray:
     """[rows, size] booleans. None allows every token."""
     everything = b"\xff" * (4 * ((size + 31) // 32))

@@ -14,7 +14,7 @@ from .checkpoint import check_policy, load_tokenizer, pretrained, read_card
 from .grammar import ActionCodec
 from .hardware import choose_device, place, uses_bf16
 from .settings import HardwareSettings
-from .tree import ATTENTION, TokenTree, read_trees
+from .tree import ATTENTION, KeyValueCache, TokenTree, read_trees
 
 
 class Policy:
@@ -33,6 +33,7 @@ class Policy:
         self.tokenizer: Any = load_tokenizer(name)
         self.card = read_card(name)
         config = self.model.config.get_text_config()
+        self.depth: int = config.num_hidden_layers
         self.context: int = getattr(config, "max_position_embeddings", 2**20)
         if self.tokenizer.eos_token_id is None or not self._switch_to_trees():
             raise UserError(
@@ -43,10 +44,11 @@ class Policy:
 
     @torch.no_grad()
     def _switch_to_trees(self) -> bool:
-        """False if the model reads a tree differently from a row, as recurrent layers would."""
+        """False unless every layer takes our attention, and reads a tree as it does a row."""
         row = self.tokenizer.encode("Why is the sky blue, and why is grass green?")
         plain = self.model(torch.tensor([row], device=self.device)).logits[0, -1]
-        tree = TokenTree(row[:2])
+        cache = KeyValueCache()
+        tree = TokenTree(row[:2], cache)
         tree.predictors(row[::-1])
         slot = tree.predictors([*row[2:], 0])[-1]
         try:
@@ -56,7 +58,7 @@ class Policy:
             return False
         tolerance = 0.2 if plain.dtype == torch.bfloat16 else 1e-3
         agrees = (plain - branched).float().std() <= tolerance * plain.float().std()
-        return bool(agrees) and self.model.config._attn_implementation == ATTENTION
+        return bool(agrees) and len(cache.buffers) == self.depth
 
     def encode_prompt(self, text: str, room: int = 0) -> list[int]:
         """Text is only ever text: a page that spells a control token does not produce one.
@@ -81,9 +83,8 @@ class Policy:
         """Freezes all else, so that the backward pass stops early. None trains everything."""
         if layers is None:
             return
-        depth = self.model.config.get_text_config().num_hidden_layers
         stacks = (each for each in self.model.modules() if isinstance(each, nn.ModuleList))
-        blocks = next(stack for stack in stacks if len(stack) == depth)
+        blocks = next(stack for stack in stacks if len(stack) == self.depth)
         self.model.requires_grad_(False)
         blocks[-layers:].requires_grad_(True)
 

@@ -13,7 +13,6 @@ class Prompt:
     text: str
     grammar: str | None
     max_choices: int
-    temperature: float
     closing: str | None = None  # takes over if the choices run out before the grammar is satisfied
 
 
@@ -24,7 +23,6 @@ def next_prompt(browser: Browser, codec: ActionCodec, settings: SamplerSettings)
             answer_prompt(browser.question, browser.references),
             answer_grammar(len(browser.references)),
             settings.max_answer_tokens,
-            settings.answer_temperature or settings.temperature,
             closing_grammar(len(browser.references)),
         )
     else:
@@ -34,6 +32,5 @@ def next_prompt(browser: Browser, codec: ActionCodec, settings: SamplerSettings)
             browser.observation(),
             command_grammar(choices, settings.quote_chunk),
             settings.max_command_tokens,
-            settings.temperature,
         )
     return prompt if settings.grammar else replace(prompt, grammar=None, closing=None)

@@ -103,7 +103,7 @@ class Actor:
         codec = self.policy.codec
         prompts = [next_prompt(agent.browser, codec, self.sampler) for agent in agents]
         randoms = [agent.random for agent in agents]
-        turns = sample_turns(self.policy, prompts, randoms, self.sampler.stratify)
+        turns = sample_turns(self.policy, prompts, randoms, self.sampler)
         for agent, turn in zip(agents, turns, strict=True):
             agent.turns.append(turn)
         return [codec.decode(turn.action) for turn in turns]

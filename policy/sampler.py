@@ -6,9 +6,10 @@ from random import Random
 
 import torch
 
-from .grammar import forced_token
+from .grammar import forced_token, is_free_text
 from .model import Policy
 from .prompts import Prompt
+from .settings import SamplerSettings
 from .tree import KeyValueCache, TokenTree
 from .turns import Decision, Turn, log_softmax
 
@@ -20,7 +21,7 @@ class Draft:
     """An action being written."""
 
     def __init__(self, policy: Policy, prompt: Prompt, tree: TokenTree, random: Random) -> None:
-        self.turn = Turn(tuple(tree.tokens[: tree.root + 1]), prompt.temperature)
+        self.turn = Turn(tuple(tree.tokens[: tree.root + 1]))
         self.tree, self.slot = tree, tree.root
         self.random = random
         self.codec = policy.codec
@@ -88,25 +89,29 @@ def draw(drafts: Sequence[Draft], stratify: bool) -> list[float]:
     return numbers
 
 
-def choose(policy: Policy, drafts: Sequence[Draft], stratify: bool) -> None:
+def choose(policy: Policy, drafts: Sequence[Draft], settings: SamplerSettings) -> None:
     """One token for each draft."""
     states = [(draft.tree, draft.slot) for draft in drafts]
     rows = {state: row for row, state in enumerate(dict.fromkeys(states))}
     logits = policy.logits(list(rows))[[rows[state] for state in states]]
-    temperatures = [draft.turn.temperature for draft in drafts]
+    for_text = settings.text_temperature or settings.temperature
+    temperatures = [
+        for_text if is_free_text(draft.allowed) else settings.temperature for draft in drafts
+    ]
     log_probs = log_softmax(logits, [draft.allowed for draft in drafts], temperatures)
     cumulative = log_probs.exp().double().cumsum(-1)
-    uniform = cumulative.new_tensor(draw(drafts, stratify))[:, None]
+    uniform = cumulative.new_tensor(draw(drafts, settings.stratify))[:, None]
     tokens = torch.searchsorted(cumulative, uniform * cumulative[:, -1:], right=True)
-    chosen = zip(tokens[:, 0].tolist(), log_probs.gather(1, tokens)[:, 0].tolist(), strict=True)
-    for draft, (token, log_prob) in zip(drafts, chosen, strict=True):
-        draft.turn.decisions.append(Decision(len(draft.turn.action), draft.allowed, log_prob))
+    chosen = log_probs.gather(1, tokens)[:, 0].tolist()
+    for row, (draft, token) in enumerate(zip(drafts, tokens[:, 0].tolist(), strict=True)):
+        index = len(draft.turn.action)
+        draft.turn.decisions.append(Decision(index, draft.allowed, temperatures[row], chosen[row]))
         draft.append(token)
 
 
 @torch.no_grad()
 def sample_turns(
-    policy: Policy, prompts: Sequence[Prompt], randoms: Sequence[Random], stratify: bool = False
+    policy: Policy, prompts: Sequence[Prompt], randoms: Sequence[Random], settings: SamplerSettings
 ) -> list[Turn]:
     """Equal prompts are read once, and so are the tokens that their actions have in common."""
     texts = dict.fromkeys(prompt.text for prompt in prompts)
@@ -118,5 +123,5 @@ def sample_turns(
     live = drafts
     while live := [draft for draft in live if draft.advance()]:
         for group in passes(live, TOKENS_PER_PASS[policy.device.type]):
-            choose(policy, group, stratify)
+            choose(policy, group, settings)
     return [draft.turn for draft in drafts]

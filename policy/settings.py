@@ -11,7 +11,8 @@ class SamplerSettings(Settings):
     """Temperature is the only reshaping, so that what is sampled is what training scores."""
 
     temperature: float = Field(default=0.8, gt=0)
-    answer_temperature: float | None = Field(default=None, gt=0)  # None is `temperature`
+    # Where the grammar leaves free text: queries and answers. None is `temperature`.
+    text_temperature: float | None = Field(default=None, gt=0)
     stratify: bool = False  # spread one question's samples over the choices
     grammar: bool = True
     quote_chunk: Literal["sentence", "word"] = "sentence"

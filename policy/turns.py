@@ -17,13 +17,13 @@ class Decision:
 
     index: int  # into the action
     allowed: bytes | None  # a bit for each token; None without a grammar
+    temperature: float
     log_prob: float
 
 
 @dataclass(eq=False)
 class Turn:
     prompt: tuple[int, ...]
-    temperature: float
     action: list[int] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
 
@@ -64,7 +64,7 @@ def score_turns(policy: Policy, turns: Sequence[Turn]) -> tuple[Tensor, Tensor]:
             wanted.append((tree, slots[decision.index]))
             tokens.append(turn.action[decision.index])
             allowed.append(decision.allowed)
-    temperatures = [turn.temperature for turn in turns for _ in turn.decisions]
+    temperatures = [decision.temperature for turn in turns for decision in turn.decisions]
     log_probs = log_softmax(policy.logits(wanted), allowed, temperatures)
     entropy = torch.special.entr(log_probs.detach().exp()).sum(-1)
     return log_probs[range(len(tokens)), tokens], entropy

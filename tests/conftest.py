@@ -142,7 +142,7 @@ def tiny_settings(tiny_model):
         "hardware.precision=fp32",
         "sampler.max_command_tokens=8",
         "sampler.max_answer_tokens=10",
-        "sampler.answer_temperature=1",
+        "sampler.text_temperature=1",
         "data.derive=40",
         "bc.epochs=3",
         "bc.learning_rate=1e-2",

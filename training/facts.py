@@ -32,7 +32,7 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
     precision = "bf16" if uses_bf16(recipe.hardware) else "fp32"
     return {
         "Policy": f"{recipe.model}, sampled at temperature {sampler.temperature} "
-        f"(answers: {sampler.answer_temperature or sampler.temperature}) "
+        f"(queries and answers: {sampler.text_temperature or sampler.temperature}) "
         f"{'with' if sampler.grammar else 'without'} the grammar; seed {recipe.seed}.",
         "Reward backbone": f"{recipe.reward_model or 'The cloned policy'}.",
         "Corpus": f"{len(Corpus(run / 'corpus'))} pages from {sources}. An offline corpus that is "

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from webgpt.data import UserError
-from webgpt.policy import HardwareSettings, Policy
+from webgpt.policy import HardwareSettings, Policy, SamplerSettings
 from webgpt.policy.grammar import unpack
 from webgpt.policy.prompts import Prompt
 from webgpt.policy.sampler import sample_turns
@@ -15,7 +15,7 @@ from webgpt.policy.turns import Decision, Turn, packs, score_turns
 FP32 = HardwareSettings(precision="fp32")
 TWO_SENTENCES = (
     'start: "Quote: " ("The sky is blue because air scatters light" | "Bees make honey") "." '
-    "/[a-z ]{0,12}/"
+    "/[a-z ]{0,60}/"
 )
 
 
@@ -24,8 +24,11 @@ def policy(tiny_model):
     return Policy(tiny_model, FP32)
 
 
-def sample(policy, prompts, seeds=None):
-    return sample_turns(policy, prompts, [Random(seed) for seed in seeds or range(len(prompts))])
+def sample(policy, prompts, seeds=None, temperature=1.0, **settings):
+    randoms = [Random(seed) for seed in seeds or range(len(prompts))]
+    return sample_turns(
+        policy, prompts, randoms, SamplerSettings(temperature=temperature, **settings)
+    )
 
 
 def plain_log_probs(model, turn):
@@ -34,7 +37,7 @@ def plain_log_probs(model, turn):
         logits = model(torch.tensor([[*turn.prompt, *turn.action]])).logits[0]
     values = []
     for decision in turn.decisions:
-        row = logits[len(turn.prompt) + decision.index - 1] / turn.temperature
+        row = logits[len(turn.prompt) + decision.index - 1] / decision.temperature
         allowed = torch.from_numpy(unpack([decision.allowed], len(row)))[0]
         values.append(row[turn.action[decision.index]] - row[allowed].logsumexp(0))
     return torch.stack(values)
@@ -59,14 +62,18 @@ def test_sampler_and_trainer_agree_with_a_plain_pass(make_model, family, setting
     folder = make_model(family, initializer_range=0.2, **settings)
     policy, plain = Policy(folder, FP32), AutoModelForCausalLM.from_pretrained(folder).eval()
     prompts = [
-        Prompt(text, grammar, 70, temperature)  # longer than the cache's spare room
+        Prompt(text, grammar, 70)  # longer than the cache's spare room
         for text in ("Why is the sky blue?", "How do bees make honey from flowers? " * 5)
-        for grammar, temperature in ((TWO_SENTENCES, 0.7), (None, 1.3))
+        for grammar in (TWO_SENTENCES, None)
     ] * 3
-    for turn in sample(policy, prompts):
+    turns = sample(policy, prompts, temperature=1.3, text_temperature=0.7)
+    assert {each.temperature for each in turns[1].decisions} == {1.3}  # it has no grammar
+    assert turns[0].decisions[0].temperature == 1.3  # which sentence
+    assert {each.temperature for each in turns[0].decisions} == {1.3, 0.7}
+    for turn in turns:
         stored = torch.tensor([decision.log_prob for decision in turn.decisions])
         assert torch.allclose(stored, plain_log_probs(plain, turn), atol=1e-4)
-    for pack in packs(sample(policy, prompts), max_tokens=300):
+    for pack in packs(turns, max_tokens=300):
         stored = torch.tensor([each.log_prob for turn in pack for each in turn.decisions])
         assert torch.allclose(stored, score_turns(policy, pack)[0], atol=1e-4)
 
@@ -86,7 +93,7 @@ def test_a_damaged_checkpoint_is_a_users_error(make_model, name):
 
 
 def test_an_action_does_not_depend_on_its_batch(policy):
-    prompts = [Prompt(f"Question {number % 3}?", TWO_SENTENCES, 20, 1.0) for number in range(9)]
+    prompts = [Prompt(f"Question {number % 3}?", TWO_SENTENCES, 20) for number in range(9)]
     together = [turn.action for turn in sample(policy, prompts)]
     alone = [sample(policy, [each], [seed])[0].action for seed, each in enumerate(prompts)]
     assert together == alone
@@ -97,7 +104,9 @@ def test_sampling_follows_the_scored_distribution_whatever_the_generation_config
     folder = make_model("llama", initializer_range=0.3)
     config = {"do_sample": True, "top_k": 1, "top_p": 0.1, "min_new_tokens": 9}
     (folder / "generation_config.json").write_text(json.dumps(config))
-    turns = sample(Policy(folder, FP32), [Prompt("Pick", "start: /[1-4]/", 1, 2.0)] * 2000)
+    turns = sample(
+        Policy(folder, FP32), [Prompt("Pick", "start: /[1-4]/", 1)] * 2000, temperature=2
+    )
     tokens = [turn.action[0] for turn in turns]
     chances = {turn.action[0]: torch.e ** turn.decisions[0].log_prob for turn in turns}
     assert len(chances) == 4
@@ -109,9 +118,9 @@ def test_sampling_follows_the_scored_distribution_whatever_the_generation_config
 def test_stratified_samples_cover_the_choices_and_each_keeps_the_distribution(policy):
     pools = []
     for pool in range(400):
-        randoms = [Random(f"{pool} {sample}") for sample in range(8)]
+        seeds = [f"{pool} {number}" for number in range(8)]
         pools.append(
-            sample_turns(policy, [Prompt("Pick", "start: /[1-4]/", 1, 1)] * 8, randoms, True)
+            sample(policy, [Prompt("Pick", "start: /[1-4]/", 1)] * 8, seeds, stratify=True)
         )
     chances = {t.action[0]: torch.e ** t.decisions[0].log_prob for pool in pools for t in pool}
     for token, chance in chances.items():
@@ -123,7 +132,7 @@ def test_stratified_samples_cover_the_choices_and_each_keeps_the_distribution(po
 
 
 def test_a_split_that_the_tokenizer_would_not_make_is_kept_and_scored(policy, tiny_model):
-    turns = sample(policy, [Prompt("Spell", 'start: "water" | "weather" | /[a-z]{9}/', 20, 1)] * 20)
+    turns = sample(policy, [Prompt("Spell", 'start: "water" | "weather" | /[a-z]{9}/', 20)] * 20)
     odd = [t for t in turns if t.action != policy.codec.encode(policy.codec.decode(t.action))]
     assert odd
     plain = AutoModelForCausalLM.from_pretrained(tiny_model)
@@ -133,7 +142,7 @@ def test_a_split_that_the_tokenizer_would_not_make_is_kept_and_scored(policy, ti
 
 def test_turns_are_merged_only_where_their_ids_are_the_same(policy):
     def turn(prompt, action):
-        return Turn(prompt, 1.0, action, [Decision(i, None, 0.0) for i in range(len(action))])
+        return Turn(prompt, action, [Decision(i, None, 1.0, 0.0) for i in range(len(action))])
 
     turns = [turn((5, 6, 7), [8, 9]), turn((5, 6, 7), [8, 10, 11]), turn((5, 4, 7), [8, 9])]
     alone = torch.cat([score_turns(policy, [each])[0] for each in turns])
@@ -146,7 +155,7 @@ def test_forced_tokens_cost_no_step_and_equal_states_are_read_once(policy):
     read, reading = watch(policy.model.get_input_embeddings())
     headed, heading = watch(policy.model.get_output_embeddings())
     with reading, heading:
-        turns = sample(policy, [Prompt(text, grammar, 20, 5.0)] * 16)
+        turns = sample(policy, [Prompt(text, grammar, 20)] * 16, temperature=5)
     assert len({tuple(turn.action) for turn in turns}) == 4
     assert all(len(turn.decisions) == 2 < len(turn.action) for turn in turns)
     assert headed == [1, 2]  # one state before the first choice, and two before the second
@@ -154,7 +163,7 @@ def test_forced_tokens_cost_no_step_and_equal_states_are_read_once(policy):
 
 
 def test_scoring_applies_the_output_layer_only_at_decisions_and_in_bounded_passes(policy):
-    prompts = [Prompt(f"Page {n}. " * 30, TWO_SENTENCES, 6, 1.0) for n in range(10)]
+    prompts = [Prompt(f"Page {n}. " * 30, TWO_SENTENCES, 6) for n in range(10)]
     turns = sample(policy, prompts)
     headed, heading = watch(policy.model.get_output_embeddings())
     with heading:
@@ -166,7 +175,7 @@ def test_scoring_applies_the_output_layer_only_at_decisions_and_in_bounded_passe
 
 def test_bf16_runs_and_stays_near_fp32(policy, tiny_model):
     halved = Policy(tiny_model, HardwareSettings(precision="bf16"))
-    turns = sample(halved, [Prompt("Why is the sky blue?", TWO_SENTENCES, 8, 1.0)] * 3)
+    turns = sample(halved, [Prompt("Why is the sky blue?", TWO_SENTENCES, 8)] * 3)
     stored = torch.tensor([each.log_prob for turn in turns for each in turn.decisions])
     assert halved.model.dtype == torch.bfloat16
     assert torch.allclose(stored, score_turns(policy, turns)[0], atol=0.1)
@@ -179,7 +188,7 @@ def test_text_cannot_spell_a_control_token(policy):
 
 def test_a_prompt_too_long_for_the_model_loses_its_middle_and_says_so(make_model, capsys):
     policy = Policy(make_model("gpt2", n_positions=64), FP32)
-    (turn,) = sample(policy, [Prompt("First " + "filler " * 200 + "last", None, 500, 1.0)])
+    (turn,) = sample(policy, [Prompt("First " + "filler " * 200 + "last", None, 500)])
     assert len(turn.prompt) + len(turn.action) <= 64
     text = policy.tokenizer.decode(turn.prompt)
     assert text.startswith("First") and text.endswith("last")

@@ -47,7 +47,7 @@ def test_forced_tokens_are_not_targets_unless_the_action_is_outside_the_grammar(
 
 def test_the_loss_equals_the_stock_one(policy, tiny_model):
     rows = [
-        training_row(policy, Prompt("Why? " * count, None, 9, 1), "Search why" + " so" * count)
+        training_row(policy, Prompt("Why? " * count, None, 9), "Search why" + " so" * count)
         for count in (2, 9)
     ]
     pad = torch.nn.utils.rnn.pad_sequence

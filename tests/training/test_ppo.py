@@ -85,7 +85,7 @@ def test_longer_pages_and_forced_tokens_change_no_advantage(make_ppo):
 
     def padded(turn):
         decisions = [replace(each, index=each.index + 40) for each in turn.decisions]
-        return Turn((9,) * 100 + turn.prompt, turn.temperature, [9] * 40 + turn.action, decisions)
+        return Turn((9,) * 100 + turn.prompt, [9] * 40 + turn.action, decisions)
 
     longer = [replace(each, turns=[padded(turn) for turn in each.turns]) for each in rollouts]
     advantages = ppo.assess(rollouts)[0].advantages
@@ -106,9 +106,9 @@ def test_the_first_turn_of_an_episode_gets_its_final_reward(make_ppo):
 def test_a_value_comes_from_the_position_that_predicts_the_token(make_ppo):
     ppo = make_ppo()
     (rollout,) = ppo.actor.roll_out(QUESTIONS[:1], 1, seed=0)
-    decisions = [Decision(0, None, -1.0), Decision(2, None, -1.0)]
+    decisions = [Decision(0, None, 1.0, -1.0), Decision(2, None, 1.0, -1.0)]
     actions = ([5, 6, 7], [5, 6, 8], [4, 6, 7])
-    rollouts = [replace(rollout, turns=[Turn((1, 2), 1.0, each, decisions)]) for each in actions]
+    rollouts = [replace(rollout, turns=[Turn((1, 2), each, decisions)]) for each in actions]
     same, other_token, other_past = ppo.assess(rollouts)[0].features.split(2)
     assert torch.allclose(same, other_token, atol=1e-6)
     assert torch.allclose(same[0], other_past[0]) and not torch.allclose(same[1], other_past[1])
