@@ -46,4 +46,4 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status, message = STATUS.get(type(error), 422), str(error)
     if request.url.path.startswith("/api/"):
         return JSONResponse({"error": storable(message)}, status)
-    return render(request, "message", status, message=message)
+    return render(request, "message", status, message=message, signed_out=status == 401)

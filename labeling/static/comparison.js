@@ -2,7 +2,7 @@
 
 import { $, onPlainKey } from "./common.js";
 import { drawSheet } from "./sheet.js";
-import { applyLock, draft, draftChanged, locked, submit, task } from "./task.js";
+import { applyLock, draft, draftChanged, finishing, locked, submit, task } from "./task.js";
 
 drawSheet(task.sheet, draft.marks);
 const groups = [...document.querySelectorAll(".choices")];
@@ -66,7 +66,7 @@ $("note").onkeydown = (event) => {
 $("submit").onclick = trySubmit;
 
 onPlainKey((key, event) => {
-  if (locked || event.repeat) return false;
+  if (locked || finishing || event.repeat) return false;
   const group = current;
   const choice = /^[1-9]$/.test(key) && group.querySelectorAll("input")[key - 1];
   if (choice) {

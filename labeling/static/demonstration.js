@@ -2,7 +2,7 @@
 
 import { $, el, onPlainKey, toast } from "./common.js";
 import { drawScreen } from "./screen.js";
-import { applyLock, draft, draftChanged, locked, send, submit, task } from "./task.js";
+import { applyLock, draft, draftChanged, finishing, locked, send, submit, task } from "./task.js";
 
 const ENDINGS = {
   nonsense: "You are ending this task because the question makes no sense. Submit, or undo.",
@@ -107,7 +107,7 @@ function quote() {
 }
 
 function cite(number) {
-  if (locked) return;
+  if (locked || finishing) return;
   const box = $("answer");
   const at = box.selectionEnd;
   box.focus();

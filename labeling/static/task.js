@@ -10,13 +10,13 @@ const PING_MS = 30_000;
 export const task = JSON.parse($("task").textContent);
 export const draft = task.draft;
 export let locked = false;
+export let finishing = false; // a submit or a skip is on its way
 
 let line = Promise.resolve();
 let waiting = 0; // changes sent or queued, and not yet answered
 let dirty = false; // the draft has changed since it was last sent
 let refused = false; // the server did not take the last draft
 let offline = false;
-let finishing = false;
 let typingTimer = null;
 
 const isUnsaved = () => waiting > 0 || dirty || refused;
@@ -151,7 +151,7 @@ function showState() {
     const text = "You are amending. Your earlier submission stands until you submit again.";
     banner(text, "Discard changes", () => sendAndReload("discard"));
     $("skip").hidden = true;
-  } else if (task.state === "returned") {
+  } else if (task.comment) {
     banner(`Returned to you with a comment: ${task.comment}`);
   }
 }
@@ -184,6 +184,13 @@ addEventListener("beforeunload", (event) => {
   saveDraft();
   event.preventDefault();
 });
+
+// An edit behind a slow submit would show on the page, and then be dropped.
+for (const type of ["beforeinput", "click"]) {
+  addEventListener(type, (event) => {
+    if (finishing && event.target.closest(".edits")) event.preventDefault();
+  });
+}
 
 $("help").onclick = () => $("help-dialog").showModal();
 $("skip").onclick = () => $("skip-dialog").showModal();

@@ -186,6 +186,26 @@ def test_a_stale_tab_is_told_so(page, team):
 
 
 @on_sqlite
+def test_the_page_shows_what_a_slow_submit_holds(page, team):
+    team.add_pairs()
+    sign_in(page, team)
+    start(page, "comparison")
+    press(page, "3")
+    held = []
+    page.route("**/submit", lambda route: held.append(route))
+    with page.expect_request("**/submit"):
+        page.keyboard.press("Enter")
+    page.keyboard.press("1")
+    page.get_by_role("radio", name="B better").click()
+    page.get_by_label("Note").press_sequentially("late")
+    expect(page.get_by_role("radio", name="Equally good")).to_be_checked()
+    expect(page.get_by_label("Note")).to_have_value("")
+    held[0].continue_()
+    page.wait_for_url(f"{team.address}/")
+    assert [row["score"] for row in team.exported("comparisons")] == [0]
+
+
+@on_sqlite
 def test_the_full_procedure_a_skip_a_flag_and_an_amendment_by_keyboard(page, team):
     team.set("full_share=1")
     team.add_pairs(3)
