@@ -45,9 +45,8 @@ class Labeler:
         self.errors: list[str] = []
         self.task: dict[str, Any] = {}
         self.request("join", "/api/join", {"token": token})
-        self.headers["X-CSRF-Token"] = re.findall(r'"csrf" content="(\w+)', self.request("", "/"))[
-            0
-        ]
+        home = self.request("home", "/")
+        self.headers["X-CSRF-Token"] = re.findall(r'"csrf" content="(\w+)', home)[0]
         self.times.clear()
 
     def request(self, name: str, path: str, body: Any = None) -> str:

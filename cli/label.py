@@ -64,7 +64,7 @@ def serve(
     from ..data.questions import read_questions
     from ..labeling import add_questions, server
     from ..labeling.project import change_settings
-    from ..labeling.starter import add_starter_tasks
+    from ..labeling.starter import settle_starter_tasks
 
     url = server.check_url(url) if url else None
     asked = [each.question for each in read_questions(questions)] if questions else []
@@ -74,7 +74,7 @@ def serve(
         web = project.open_corpus(corpus)
         if questions:
             note(f"{questions}: {add_questions(project, asked, questions.resolve().name)}")
-        add_starter_tasks(project, web)
+        settle_starter_tasks(project, web)
         server.serve(project, web, listener, url)
 
 
@@ -115,7 +115,8 @@ def add_answer_files(
     from ..labeling import add_pairs, read_pairs
 
     found, alone = read_pairs(files, pairs)
-    batch = " vs ".join(file.name for file in files)
+    names = [file.name for file in files]
+    batch = " vs ".join(names if len(set(names)) == len(names) else map(str, files))
     with _open_or_make(folder) as project:
         added = add_pairs(
             project, found, batch, evaluation=evaluation, blind=blind, labelers=labelers
@@ -242,7 +243,7 @@ def export_file(
             "labelers",
             "progress",
             "win-rates",
-            "team",
+            "quality",
         ],
         typer.Argument(metavar="WHAT", show_choices=False, help="One of the names above."),
     ],
@@ -257,7 +258,7 @@ def export_file(
     As JSON Lines: demonstrations and comparisons, which train as they are; openai, the
     comparisons in OpenAI's layout; raw, the demonstrations with scrolls unmerged.
 
-    As CSV: labelers, progress, win-rates, team.
+    As CSV: labelers, progress, win-rates, quality.
 
     Example: webgpt label export demonstrations --project labels --out demonstrations.jsonl
     """

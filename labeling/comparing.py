@@ -36,7 +36,8 @@ FULL_ASPECTS = {
     "coherence": "Coherence",
 }
 BLIND_ASPECTS = {"accuracy": "Accuracy", "coherence": "Coherence"}
-_LEADING_MARKERS = re.compile(r"(?:\s*\[\d+\])+\.?")
+_LEADING_MARKERS = re.compile(r"(?:[\s,]*\[\d+\])+\.?")
+_BULLET = re.compile(r"\W*\d{0,2}[.)]|\W+")
 
 
 class Draft(BaseModel):
@@ -84,13 +85,13 @@ def _side(name: str, answer: Answer, task: Task) -> dict[str, Any]:
 
 
 def claims(text: str) -> list[str]:
-    """Sentences. A citation after a full stop belongs to the sentence before it."""
+    """Sentences. A citation after a full stop belongs to the one before; a bullet is no claim."""
     found: list[str] = []
     for start, end in sentence_spans(text):
         if found and (markers := _LEADING_MARKERS.match(text, start, end)):
-            found[-1] += f" {markers.group()}"
+            found[-1] += f" {markers.group().lstrip(', ')}"
             start = markers.end()
-        if sentence := text[start:end].strip():
+        if (sentence := text[start:end].strip()) and not _BULLET.fullmatch(sentence):
             found.append(sentence)
     return found
 

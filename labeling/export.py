@@ -23,15 +23,15 @@ from .project import SQLITE_FILE, URL_FILE, Project
 from .tables import COUNTED, Assignment, Kind, Label, Task
 
 Labels = Literal["demonstrations", "comparisons", "openai", "raw"]
-Figures = Literal["labelers", "progress", "win-rates", "team"]
+Figures = Literal["labelers", "progress", "win-rates", "quality"]
 
 _SHARE = "value low high n"
 COLUMNS = {
-    "labelers": "id name role revoked excluded demonstrations comparisons skipped active_minutes "
-    "gold_accuracy gold_accuracy_n agreement agreement_n prefers_a prefers_a_n",
-    "progress": "batch kind purpose paused tasks labelled in_progress waiting skipped",
+    "labelers": "id name role revoked excluded demonstrations comparisons flagged skipped "
+    "active_minutes gold_accuracy gold_accuracy_n agreement agreement_n prefers_a prefers_a_n",
+    "progress": "batch kind purpose paused tasks labeled in_progress waiting skipped",
     "win-rates": f"system against purpose blind {_SHARE}",
-    "team": f"figure {_SHARE}",
+    "quality": f"figure {_SHARE}",
 }
 
 
@@ -138,7 +138,7 @@ def _figures(db: Session, what: str) -> stats.Table:
     rated = stats.ratings(db)
     if what == "labelers":
         return stats.labelers(db, rated)
-    return stats.team(rated) if what == "team" else stats.win_rates(rated)
+    return stats.quality(rated) if what == "quality" else stats.win_rates(rated)
 
 
 def _write_csv(file: TextIO, columns: list[str], rows: stats.Table) -> int:

@@ -100,6 +100,13 @@ def keep_alive(db: Session, assignment: Assignment) -> None:
     if 0 <= gap < BURST_SECONDS and assignment.lease_until > now + IDLE_SECONDS:
         return  # a later sign of life will count this time too
     assignment.lease_until = now + 60 * team_settings(db).lease_minutes
+    count_time(assignment)
+
+
+def count_time(assignment: Assignment) -> None:
+    """Also called as a task ends, so that its last seconds do not go to the next one."""
+    now = time.time()
+    gap = now - assignment.person.last_active
     if 0 < gap <= IDLE_SECONDS:
         assignment.active_seconds += gap
     assignment.person.last_active = now

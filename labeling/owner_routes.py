@@ -35,7 +35,7 @@ def overview(request: Request, project: ThisProject) -> HTMLResponse:
             request,
             "overview",
             progress=stats.progress(db),
-            team={row["figure"]: row for row in stats.team(rated)},
+            quality={row["figure"]: row for row in stats.quality(rated)},
             win_rates=stats.win_rates(rated),
             labelers=stats.labelers(db, rated),
         )

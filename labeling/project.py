@@ -50,12 +50,19 @@ class Project:
         remembered = read_text(url_file).strip() if url_file.exists() else None
         self.database = Database(database or remembered or sqlite_file)
         self.read, self.write = self.database.read, self.database.write
+        with self.write() as db:
+            is_empty = db.get(Config, 1) is None
+            if is_empty and not remembered:
+                db.add(_first_config())
+        if is_empty and remembered:  # a slip in a URL must not pass for a project with no labels
+            self.database.close()
+            raise UserError(
+                f"{folder} has its labels in PostgreSQL, but the database "
+                f"{self.database.engine.url.database} holds no project; check the URL"
+            )
         if database and database != remembered:
             url_file.touch(mode=0o600)  # it may hold a password
             url_file.write_text(database + "\n", encoding="utf-8")
-        with self.write() as db:
-            if db.get(Config, 1) is None:
-                db.add(_first_config())
 
     def __enter__(self) -> Self:
         return self

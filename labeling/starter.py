@@ -2,6 +2,7 @@
 
 from sqlalchemy import select, update
 
+from ..data.progress import note
 from ..data.questions import read_questions
 from ..data.records import Answer, BrowserSettings, Question
 from ..data.splits import split_questions
@@ -9,17 +10,23 @@ from ..data.starter_set import STARTER_QUESTIONS
 from ..env.corpus import Corpus
 from ..env.script import scripted_episode
 from .project import Project, config
+from .review import pause
 from .tables import Task
 from .tasks import Pair, add_pairs, add_questions
 
-BATCH = "starter"
+BATCH = "starter tasks"  # pairs that are queued from runs/starter are the batch "starter"
 LAST = 1000  # a rank behind whatever the owner adds later
 
 
-def add_starter_tasks(project: Project, corpus: Corpus) -> None:
-    """Only to an empty project on the starter corpus: no other corpus answers these questions."""
-    with project.read() as db:
-        if config(db).corpus or db.scalar(select(Task.id).limit(1)):
+def settle_starter_tasks(project: Project, corpus: Corpus) -> None:
+    """Add them to an empty project. No other corpus answers them, so under one they are paused."""
+    with project.write() as db:
+        if config(db).corpus:
+            if db.scalar(select(Task.id).where(Task.batch == BATCH, ~Task.paused).limit(1)):
+                pause(db, BATCH, True)
+                note("Paused the starter tasks, which are about the starter corpus.")
+            return
+        if db.scalar(select(Task.id).limit(1)):
             return
     # The splits of the starter recipe, so that these labels never touch its held-out questions.
     splits = split_questions(read_questions(STARTER_QUESTIONS))
@@ -36,7 +43,10 @@ def _pair(question: Question, corpus: Corpus) -> Pair:
         for each in question.evidence
     ]
     written = Answer(
-        question=question.question, answer=question.answer, references=references, system="starter"
+        question=question.question,
+        answer=question.answer,
+        references=references,
+        system="starter set",
     )
     scripted = scripted_episode(question.question, corpus, BrowserSettings(censor=False))
     return written, scripted.model_copy(update={"system": "scripted"})

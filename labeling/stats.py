@@ -66,7 +66,7 @@ def progress(db: Session) -> Table:
         select(
             *groups,
             func.count().label("tasks"),
-            count(of_task.c.labels > 0).label("labelled"),
+            count(of_task.c.labels > 0).label("labeled"),
             count(of_task.c.held > 0).label("in_progress"),
             count(Task.queue.is_not(None)).label("waiting"),
             count(of_task.c.skips > 0).label("skipped"),
@@ -78,7 +78,7 @@ def progress(db: Session) -> Table:
     return [dict(row) for row in db.execute(query).mappings()]
 
 
-def team(rated: Sequence[Rating]) -> Table:
+def quality(rated: Sequence[Rating]) -> Table:
     """Figures over all labels that count."""
     counted = [each for each in rated if each.counts]
     by_task = [
@@ -113,7 +113,8 @@ def labelers(db: Session, rated: Sequence[Rating]) -> Table:
     """An excluded labeler is still measured against the others, but they not against them."""
     done: Counter[tuple[int, str]] = Counter()
     seconds: dict[int, float] = defaultdict(float)
-    outcome = case((SUBMITTED, Task.kind), else_=Assignment.state)
+    is_flagged = and_(SUBMITTED, Task.kind == "comparison", Assignment.score.is_(None))
+    outcome = case((is_flagged, "flagged"), (SUBMITTED, Task.kind), else_=Assignment.state)
     work = select(Assignment.person_id, outcome.label("outcome"), Assignment.active_seconds)
     rows = work.join(Task).subquery()
     totals = select(rows.c.person_id, rows.c.outcome, func.count(), func.sum(rows.c.active_seconds))
@@ -135,7 +136,8 @@ def labelers(db: Session, rated: Sequence[Rating]) -> Table:
         {name: getattr(person, name) for name in ("id", "name", "role", "revoked", "excluded")}
         | {
             "demonstrations": done[person.id, "demonstration"],
-            "comparisons": done[person.id, "comparison"],
+            "comparisons": done[person.id, "comparison"] + done[person.id, "flagged"],
+            "flagged": done[person.id, "flagged"],
             "skipped": done[person.id, "skipped"],
             "active_minutes": seconds[person.id] / 60,
         }

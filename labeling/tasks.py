@@ -1,5 +1,6 @@
 """Adding tasks. A task is known by its content, so adding it again changes no label."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from ..data.errors import UserError
 from ..data.files import read_json_lines, validate
-from ..data.records import Answer, Comparison
+from ..data.records import MAX_QUESTION_CHARS, Answer, Comparison
 from ..data.splits import question_id
 from .leases import requeue
 from .project import Project
@@ -23,8 +24,8 @@ Pair = tuple[Answer, Answer]
 Row = dict[str, Any]
 
 CHUNK = 500  # tasks in one transaction, so that labelers never wait long for an import
-MAX_QUESTION_CHARS = 20_000
 MAX_ANSWER_CHARS = 200_000  # with its quotes
+PURPOSES = ("training", "evaluation", "gold")  # a task can move to the right, and never back
 
 
 @dataclass
@@ -33,13 +34,12 @@ class Added:
 
     new: int = 0
     known: int = 0
-    withheld: int = 0  # known as training tasks, and from now on gold or for evaluation
+    moved: Counter[str] = field(default_factory=Counter)  # known tasks, by their new purpose
     left_out: Counter[str] = field(default_factory=Counter)
 
     def __str__(self) -> str:
         parts = [f"{self.new} task(s) added", f"{self.known} already there"]
-        if self.withheld:
-            parts.append(f"{self.withheld} of those now kept out of training")
+        parts += [f"{count} turned into {purpose} task(s)" for purpose, count in self.moved.items()]
         parts += [f"{count} left out ({why})" for why, count in self.left_out.items()]
         return ", ".join(parts)
 
@@ -90,19 +90,19 @@ def read_pairs(files: Sequence[Path], per_question: int = 6) -> tuple[list[Pair]
 
     A row is a ready pair (`{question, answers}`) or one answer. Answers to one question are
     paired: across files if there are several, so that two systems meet. An answer that names no
-    system takes its file's name.
+    system takes its file's name, and two files that name the same system are told apart by theirs.
     """
     pairs: list[Pair] = []
-    pools: dict[str, list[tuple[Path, Answer]]] = defaultdict(list)
+    pools: dict[str, list[tuple[str, Answer]]] = defaultdict(list)
     stems_differ = len({path.stem for path in files}) == len(files)
     for path in files:
-        system = path.stem if stems_differ else str(path)
+        file = path.stem if stems_differ else str(path)
         for answers in _read_answers(path):
-            named = [each.model_copy(update={"system": each.system or system}) for each in answers]
+            named = [each.model_copy(update={"system": each.system or file}) for each in answers]
             if len(named) == 2:
                 pairs.append((named[0], named[1]))
             else:
-                pools[question_id(named[0].question)].append((path, named[0]))
+                pools[question_id(named[0].question)].append((file, named[0]))
     alone = 0
     for pool in pools.values():
         found = list(islice(_pairs_in(pool, across_files=len(files) > 1), per_question))
@@ -123,25 +123,33 @@ def _read_answers(path: Path) -> Iterator[Sequence[Answer]]:
             yield [validate(Answer, row, where)]
 
 
-def _pairs_in(pool: list[tuple[Path, Answer]], across_files: bool) -> Iterator[Pair]:
-    distinct = list({(path, _content(each)): (path, each) for path, each in pool}.values())
-    usable = [(path, each) for path, each in distinct if each.answer.strip()]
+def _pairs_in(pool: list[tuple[str, Answer]], across_files: bool) -> Iterator[Pair]:
+    distinct = list({(file, _content(each)): (file, each) for file, each in pool}.values())
+    usable = [(file, each) for file, each in distinct if each.answer.strip()]
     # Neighbours first, so that a limit on pairs does not spend them all on the first answer.
     for i, j in sorted(combinations(range(len(usable)), 2), key=lambda at: at[1] - at[0]):
-        (path, first), (other, second) = usable[i], usable[j]
-        if (path != other or not across_files) and _content(first) != _content(second):
-            yield first, second.model_copy(update={"question": first.question})
+        (file, first), (other, second) = usable[i], usable[j]
+        if (across_files and file == other) or _content(first) == _content(second):
+            continue
+        if across_files and first.system == second.system:  # two runs, say: each needs a win rate
+            first = first.model_copy(update={"system": f"{first.system} ({file})"})
+            second = second.model_copy(update={"system": f"{second.system} ({other})"})
+        yield first, second.model_copy(update={"question": first.question})
 
 
 def _content(answer: Answer) -> str:
     return digest([answer.answer.split(), [each.extract.split() for each in answer.references]])
 
 
+def _key(kind: str, question: str, identity: list[Any]) -> str:
+    return digest([kind, storable(question).casefold().split(), *identity])
+
+
 def _row(kind: str, question: str, identity: list[Any], batch: str) -> Row:
     question = storable(question).strip()
     problem = "empty question" if not question else None
     return {
-        "key": digest([kind, question.casefold().split(), *identity]),
+        "key": _key(kind, question, identity),
         "kind": kind,
         "batch": storable(batch),
         "question": question,
@@ -154,7 +162,7 @@ def _pair_row(pair: Pair, batch: str, blind: bool) -> Row:
     first, second = pair
     contents = sorted(map(_content, pair))  # the same two answers in either order are one task
     row = _row("comparison", first.question, [*contents, blind], batch)
-    answers = [each.model_dump(include=set(Answer.model_fields) - {"question"}) for each in pair]
+    answers = [_stored(each) for each in pair]
     if question_id(first.question) != question_id(second.question):
         row["problem"] = "answers to different questions"
     elif not (first.answer.strip() and second.answer.strip()):
@@ -166,11 +174,19 @@ def _pair_row(pair: Pair, batch: str, blind: bool) -> Row:
     return row | {
         "answers": answers,
         "blind": blind,
+        "twin": _key("comparison", first.question, [*contents, not blind]),
         "first_system": storable(first.system),
         "second_system": storable(second.system),
         "first_digest": answer_digest(first.question, first.answer),
         "second_digest": answer_digest(first.question, second.answer),
     }
+
+
+def _stored(answer: Answer) -> Row:
+    """Strict JSON: half a surrogate pair would stop every export, and PostgreSQL takes no NaN."""
+    fields = answer.model_dump(include=set(Answer.model_fields) - {"question"})
+    text = storable(json.dumps(fields, ensure_ascii=False))
+    return json.loads(text, parse_constant=lambda _: None)
 
 
 def _store(project: Project, rows: Iterator[Row]) -> Added:
@@ -183,8 +199,20 @@ def _store(project: Project, rows: Iterator[Row]) -> Added:
             elif usable.setdefault(row["key"], row) is not row:
                 added.known += 1
         with project.write() as db:
+            _hold_out_twins(db, usable, added)
             _store_chunk(db, usable, added)
     return added
+
+
+def _hold_out_twins(db: Session, rows: dict[str, Row], added: Added) -> None:
+    """A pair with and without references is two tasks. The blind one keeps both from training."""
+    by_twin = {row.pop("twin"): row for row in rows.values() if "twin" in row}
+    for twin in db.scalars(select(Task).where(Task.key.in_(list(by_twin)))):
+        if twin.purpose == "training":
+            twin.purpose = "evaluation"
+            added.moved[twin.purpose] += 1
+        elif by_twin[twin.key]["purpose"] == "training":
+            by_twin[twin.key]["purpose"] = "evaluation"
 
 
 def _store_chunk(db: Session, rows: dict[str, Row], added: Added) -> None:
@@ -193,10 +221,9 @@ def _store_chunk(db: Session, rows: dict[str, Row], added: Added) -> None:
         row = rows.pop(task.key)
         added.known += 1
         task.wanted = row.get("wanted") or task.wanted
-        # A task can be taken out of training, but never put back.
-        if task.purpose == "training" and row["purpose"] != "training":
+        if PURPOSES.index(row["purpose"]) > PURPOSES.index(task.purpose):
             task.purpose = row["purpose"]
-            added.withheld += 1
+            added.moved[task.purpose] += 1
         if task.purpose == row["purpose"] == "gold":
             ours, theirs = (
                 Answer(question="", **each[0]) for each in (task.answers, row["answers"])

@@ -115,6 +115,7 @@ class Work:
             if assignment.state != "amending":  # amending does not extend the time to amend
                 assignment.finished_at = time.time()
             assignment.state, assignment.label_id, assignment.score = "submitted", label.id, score
+            leases.count_time(assignment)
             leases.log(db, assignment, self.person, "submit")
             if assignment.excluded or assignment.person.excluded:
                 leases.requeue(db, Task.id == assignment.task_id)
@@ -129,6 +130,8 @@ class Work:
                 raise UserError("This task is submitted. Discard your changes instead.")
             assignment.state, assignment.comment = "skipped", reason.strip()
             assignment.finished_at = time.time()
+            assignment.task.rank += 1  # or the whole team would get it next, one after another
+            leases.count_time(assignment)
             leases.log(db, assignment, self.person, "skip", assignment.comment)
             leases.requeue(db, Task.id == assignment.task_id)
 

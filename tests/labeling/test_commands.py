@@ -9,7 +9,7 @@ import sys
 import pytest
 from sqlalchemy import select
 
-from webgpt.data import Comparison, write_records
+from webgpt.data import Answer, Comparison, write_records
 from webgpt.labeling import Project, read_pairs
 from webgpt.labeling.tables import Task
 
@@ -27,6 +27,14 @@ def test_answers_are_paired_within_one_file_or_across_several(tmp_path):
     assert ([first.answer + second.answer for first, second in pairs], alone) == (["ab", "bc"], 1)
     pairs, _ = read_pairs([ours, theirs])
     assert [(a.system, b.system, b.question) for a, b in pairs] == [("ours", "reddit", "Why?")] * 3
+
+
+def test_two_runs_that_name_the_same_system_are_told_apart(tmp_path):
+    files = [tmp_path / "old.jsonl", tmp_path / "new.jsonl"]
+    for file in files:
+        write_records(file, [Answer(question="Why?", answer=file.stem, system="bc")])
+    [pair], _ = read_pairs(files)
+    assert [each.system for each in pair] == ["bc (old)", "bc (new)"]
 
 
 def test_a_project_from_the_command_line(webgpt, tmp_path):

@@ -3,15 +3,20 @@
 import pytest
 from sqlalchemy import func, select
 
-from webgpt.data import Answer, Comparison
+from webgpt.data import Answer, Comparison, Reference
 from webgpt.labeling import add_gold, add_pairs
-from webgpt.labeling.comparing import claims
+from webgpt.labeling.comparing import BLIND_ASPECTS, claims
 from webgpt.labeling.tables import Label
 
 
 def test_a_citation_after_the_full_stop_stays_with_its_claim():
     found = claims("Otters float. [1] They eat urchins [2].\n[3]\nThe end.")
     assert found == ["Otters float. [1]", "They eat urchins [2]. [3]", "The end."]
+
+
+def test_the_numbers_of_a_list_are_not_claims():
+    found = claims("1. Boil it. [1], [2]\n2. Eat it.\n---\n1969")
+    assert found == ["Boil it. [1] [2]", "Eat it.", "1969"]
 
 
 def test_the_order_is_random_and_the_score_is_not(team):
@@ -67,6 +72,17 @@ def test_blind_mode_sends_no_reference_and_never_trains(team):
     assert [row["score"] for row in team.exported("comparisons", evaluation=True)] == [0]
 
 
+@pytest.mark.parametrize("blind_first", [False, True])
+def test_a_pair_that_is_also_compared_blind_never_trains(team, blind_first):
+    team.add_pairs(blind=blind_first)
+    team.add_pairs(blind=not blind_first)
+    ada = team.join("Ada")
+    while ada.next():
+        ada.do("submit", draft={"marks": dict.fromkeys([*BLIND_ASPECTS, "overall"], "A better")})
+    assert team.exported("comparisons") == []
+    assert len(team.exported("comparisons", evaluation=True)) == 2
+
+
 def test_flagged_gold_and_evaluation_labels_are_not_training_data(team):
     team.add_pairs(4)
     team.add_questions(evaluation=True)
@@ -80,14 +96,37 @@ def test_flagged_gold_and_evaluation_labels_are_not_training_data(team):
 
     # Tasks that become gold or evaluation later leave training, and cannot be put back.
     gold = Comparison(question="Question 1?", answers=team.pair(1)[::-1], score=-1, source="rule")
-    assert add_gold(team.project, [gold], "gold").withheld == 1
+    assert add_gold(team.project, [gold], "gold").moved == {"gold": 1}
     team.add_pairs(start=2, evaluation=True)
     assert team.add_pairs(4).known == 4
     assert [row["question"] for row in team.exported("comparisons")] == ["Question 3?"]
     assert len(team.exported("openai")) == len(team.exported("comparisons", evaluation=True)) == 1
     assert team.exported("demonstrations") == team.exported("raw") == []
     assert len(team.exported("demonstrations", evaluation=True)) == 1
-    assert "gold_accuracy,1.0," in team.file("team").read_text()
+    assert "gold_accuracy,1.0," in team.file("quality").read_text()
+    assert "Ada,labeler,False,False,1,4,1,0," in team.file("labelers").read_text()  # one flag of 4
+
+
+def test_an_evaluation_task_can_become_gold(team):
+    team.add_pairs(evaluation=True)
+    gold = Comparison(question="Question 0?", answers=team.pair(0), score=-1, source="rule")
+    assert "1 turned into gold" in str(add_gold(team.project, [gold], "gold"))
+    assert not team.add_pairs(evaluation=True).moved
+    ada = team.join("Ada")
+    ada.next()
+    ada.prefer("good")
+    assert "gold_accuracy,0.0," in team.file("quality").read_text()
+
+
+def test_an_answer_that_is_not_strict_json_still_exports(team):
+    quotes = [Reference(extract="nul \0, half \udc00")]
+    cut = Answer(question="Why?", answer="Cut \ud83d", references=quotes, reward=float("nan"))
+    add_pairs(team.project, [(cut, Answer(question="Why?", answer="Whole 😀"))], "pairs")
+    ada = team.join("Ada")
+    ada.next()
+    ada.prefer("Whole")
+    for answers in team.exported("comparisons")[0]["answers"], team.exported("openai")[0]:
+        assert [each["answer"] for each in answers] == ["Cut �", "Whole 😀"]
 
 
 def test_a_repeated_submit_counts_once(team):

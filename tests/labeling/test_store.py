@@ -8,6 +8,8 @@ from sqlalchemy import text
 from webgpt.data import Answer, UserError
 from webgpt.labeling import Project, add_pairs, add_questions, export, people
 from webgpt.labeling.backup import backup
+from webgpt.labeling.starter import settle_starter_tasks
+from webgpt.labeling.stats import progress
 from webgpt.labeling.tables import Base
 
 
@@ -45,6 +47,27 @@ def test_unusable_tasks_are_counted(team):
     assert (added.new, added.left_out.total(), len(added.left_out)) == (0, 3, 3)
     added = add_questions(team.project, ["Is C++ hard?", "Is C# hard?", "\0?", "x" * 30_000], "q")
     assert str(added) == "3 task(s) added, 0 already there, 1 left out (too long)"
+
+
+def test_a_slip_in_the_url_does_not_empty_a_project(new_postgres, tmp_path):
+    with Project(tmp_path, new_postgres(), create=True) as project:
+        add_questions(project, ["Why?"], "questions")
+    with pytest.raises(UserError, match="holds no project"):
+        Project(tmp_path, new_postgres(), create=True)
+    with Project(tmp_path) as project:
+        assert add_questions(project, ["Why?"], "questions").known == 1
+
+
+def test_starter_tasks_are_paused_under_another_corpus(sea, tmp_path):
+    with Project(tmp_path, create=True) as project:
+
+        def waiting(corpus):
+            settle_starter_tasks(project, project.open_corpus(corpus))
+            with project.read() as db:
+                return [row["waiting"] for row in progress(db)]
+
+        assert all(waiting(None))
+        assert waiting(sea.path) == [0, 0]
 
 
 @pytest.mark.parametrize("target", ["sqlite", "postgresql"])

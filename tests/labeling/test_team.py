@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -84,6 +85,16 @@ def test_a_skip_needs_a_reason_and_passes_the_task_on(team):
     assert "Not my field" in owner.http.get("/owner/labels?state=skipped&kind=").text
 
 
+def test_a_skipped_task_waits_behind_the_fresh_ones(team):
+    team.add_pairs(2)
+    ada, bo = team.join("Ada"), team.join("Bo")
+    ada.next()
+    ada.do("skip", reason="Nobody could do this")
+    assert bo.next()["question"] == "Question 1?"
+    bo.prefer("good")
+    assert bo.next()["question"] == "Question 0?"
+
+
 def test_a_new_link_leads_to_the_same_work_and_revocation_frees_it(team):
     team.add_pairs()
     ada, owner = team.join("Ada"), team.join("Olu", "owner")
@@ -162,10 +173,10 @@ def test_the_owners_figures_match_a_count_on_paper(team):
         ["'=Ada()", "3", "1.0", "0.5", "1.0"],
         ["'007", "3", "0.0", "0.5", "0.5"],
     ]
-    assert [row["value"] for row in table(team, "team")] == ["0.8", "0.5", "0.5"]
+    assert [row["value"] for row in table(team, "quality")] == ["0.8", "0.5", "0.5"]
     [wins] = table(team, "win-rates")
     assert (wins["system"], wins["value"], wins["n"]) == ("alpha", "0.875", "2")
-    assert [row["labelled"] for row in table(team, "progress")] == ["2", "1"]
+    assert [row["labeled"] for row in table(team, "progress")] == ["2", "1"]
     download = team.join("Olu", "owner").http.get("/owner/export/win-rates.csv")
     assert download.content == team.file("win-rates").read_bytes()
 
@@ -174,8 +185,9 @@ def test_active_time_leaves_out_breaks(team):
     team.add_pairs()
     ada = team.join("Ada")
     ada.next()
-    for gap in 60, 3600:
+    ping = partial(ada.do, "ping")
+    for gap, act in (60, ping), (3600, ping), (6, lambda: ada.prefer("good")):
         with team.project.write() as db:
             everyone(db)[0].last_active -= gap
-        ada.do("ping")
-    assert 1 <= float(table(team, "labelers")[0]["active_minutes"]) < 30
+        act()
+    assert 66 <= 60 * float(table(team, "labelers")[0]["active_minutes"]) < 90
