@@ -29,7 +29,7 @@ def derive(
 
     Example: webgpt data derive questions.jsonl --corpus corpus --out demonstrations.jsonl
     """
-    from ..data.files import write_records
+    from ..data.files import check_writable, write_records
     from ..data.progress import progress
     from ..data.questions import read_questions
     from ..data.records import BrowserSettings
@@ -39,8 +39,7 @@ def derive(
 
     settings = with_overrides(BrowserSettings(), overrides or [])
     web, rows = Corpus(corpus), read_questions(questions)
-    if out.is_dir() or out.resolve() == questions.resolve():
-        raise UserError(f"{out}: --out must be a file other than the questions")
+    check_writable(out, questions)
     with progress("derive", rows) as bar:
         episodes, unreached = derive_demonstrations(bar, web, settings, limit)
     reasons = "; ".join(f"{reason}: {count}" for reason, count in unreached.most_common())

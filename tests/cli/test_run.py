@@ -3,12 +3,16 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import defaultdict
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 import torch
 from safetensors.torch import load_file
 
-from webgpt.data import Answer, Episode, read_records
+from webgpt.data import Answer, Episode, read_questions, read_records
 from webgpt.data.stage import read_manifest
 from webgpt.data.starter_set import STARTER_QUESTIONS
 from webgpt.data.text import citations
@@ -209,3 +213,52 @@ def test_cloning_keeps_the_users_limits_and_refuses_another_view(
 
 def test_a_question_that_is_not_text_is_one_line(webgpt, tiny_run):
     assert webgpt("answer", "caf\udce9?", "--run", tiny_run, ok=False).stderr.count("\n") == 1
+
+
+def test_the_squad_recipe_downloads_its_data(
+    webgpt, tiny_settings, tiny_run, tmp_path, monkeypatch
+):
+    """The starter set in SQuAD's layout, served on loopback."""
+    web, articles = Corpus(tiny_run / "corpus"), defaultdict(list)
+    for each in read_questions(STARTER_QUESTIONS):
+        text, gold = web.fetch(each.group).text, each.gold_answers[0]
+        answers = [{"text": gold, "answer_start": text.lower().index(gold.lower())}]
+        articles[each.group].append(
+            {"id": each.question, "question": each.question, "answers": answers}
+        )
+    data = [
+        {
+            "title": url.rpartition("/")[2],
+            "paragraphs": [{"context": web.fetch(url).text, "qas": qas}],
+        }
+        for url, qas in articles.items()
+    ]
+    (tmp_path / "dev.json").write_text(json.dumps({"data": data}))
+    monkeypatch.setenv("WEBGPT_CACHE", str(tmp_path / "cache"))
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/dev.json"
+        sources = ["--set", f"data.corpus={url}", "--set", f"data.questions={url}"]
+        webgpt("run", "squad", *tiny_settings, *sources, "--out", tmp_path / "run")
+        server.shutdown()
+    assert len(Corpus(tmp_path / "run" / "corpus")) == len(articles)
+    assert systems(tmp_path / "run")["scripted"]["answered"]["value"] == 1
+    splits = {
+        name: {
+            each.group for each in read_questions(tmp_path / "run" / "questions" / f"{name}.jsonl")
+        }
+        for name in ("bc", "reward", "rl", "test")
+    }
+    assert not splits["test"] & (splits["bc"] | splits["reward"] | splits["rl"])
+
+
+def test_a_recipe_trains_on_given_labels_alone(webgpt, tiny_settings, tiny_run, tmp_path):
+    given = {"demonstrations": "episodes.jsonl", "comparisons": "comparisons.jsonl"}
+    settings = ["data.derive=0", "comparisons.questions=0", "bc.epochs=1"]
+    settings += [f"data.{stage}={tiny_run / stage / name}" for stage, name in given.items()]
+    overrides = [part for each in settings for part in ("--set", each)]
+    webgpt("run", *tiny_settings, *overrides, "--out", tmp_path)
+    for stage, name in given.items():
+        assert (tmp_path / stage / name).read_text() == (tiny_run / stage / name).read_text()
+    assert read_card(tmp_path / "reward").questions == read_card(tiny_run / "reward").questions
