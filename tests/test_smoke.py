@@ -9,20 +9,18 @@ from webgpt.reward import RewardModel
 
 def test_the_starter_recipe_runs_on_its_real_models(webgpt, tmp_path):
     settings = [
-        "data.derive=2",
-        "bc.learning_rate=1e-3",
+        "data.derive=6",
+        "bc.micro_batch_size=1",
         "browser.max_actions=3",
         "sampler.max_command_tokens=16",
         "sampler.max_answer_tokens=8",
-        "sampler.temperature=0.6",
-        "bc.epochs=2",
-        "comparisons.questions=2",
+        "comparisons.questions=3",
         "ppo.iterations=1",
         "ppo.questions=1",
         "ppo.samples=2",
         "ppo.trainable_layers=1",
         "evaluation.questions=1",
-        "evaluation.n=2",
+        "evaluation.n=4",
         "hardware.precision=fp32",
     ]
     webgpt("run", "--out", tmp_path, *(part for each in settings for part in ("--set", each)))
