@@ -1,41 +1,38 @@
 """The one test on real models: the starter recipe's, downloaded as a user would."""
 
-import json
+from functools import partial
 
-from webgpt.data import Answer, Reference, read_records
+from webgpt.data import write_records
+from webgpt.data.text import citations
 from webgpt.env import Corpus
-from webgpt.reward import RewardModel
+from webgpt.env.derive import derive_demonstrations
+from webgpt.policy import Actor, HardwareSettings, Policy
+from webgpt.reward import RewardModel, best_of_n
+from webgpt.reward.selection import score_answered
+from webgpt.training import BCSettings, PPOSettings, load_recipe, train_bc
+from webgpt.training.ppo import PPO
+
+FP32 = HardwareSettings(precision="fp32")
 
 
-def test_the_starter_recipe_runs_on_its_real_models(webgpt, tmp_path):
-    settings = [
-        "data.derive=6",
-        "bc.micro_batch_size=1",
-        "browser.max_actions=3",
-        "sampler.max_command_tokens=16",
-        "sampler.max_answer_tokens=8",
-        "comparisons.questions=3",
-        "ppo.iterations=1",
-        "ppo.questions=1",
-        "ppo.samples=2",
-        "ppo.trainable_layers=1",
-        "evaluation.questions=1",
-        "evaluation.n=4",
-        "hardware.precision=fp32",
-    ]
-    webgpt("run", "--out", tmp_path, *(part for each in settings for part in ("--set", each)))
+def test_real_models_clone_a_demonstration_and_judge_it(
+    starter_corpus, starter_questions, tmp_path
+):
+    recipe, web = load_recipe("starter", ["sampler.temperature=0.2"]), Corpus(starter_corpus)
+    shown, other = derive_demonstrations(starter_questions[::50], web, recipe.browser, 2)[0]
+    write_records(tmp_path / "one.jsonl", [shown])
+    cloning = BCSettings(epochs=10, learning_rate=5e-4, trainable_layers=10)
+    train_bc(tmp_path / "one.jsonl", recipe.model, tmp_path / "bc", settings=cloning, hardware=FP32)
 
-    (answer,) = read_records(tmp_path / "answers.jsonl", Answer)
-    (reference,) = answer.references
-    assert reference.extract in Corpus(tmp_path / "corpus").fetch(reference.url).text
-    assert json.loads((tmp_path / "ppo" / "log.jsonl").read_text())["sampler_gap"] < 1e-3
+    policy, reference = (Policy(tmp_path / "bc", FP32, train=True) for _ in range(2))
+    actor = Actor(policy, web, recipe.browser, recipe.sampler)
+    [[episode]] = actor.sample([shown.question], 1, seed=0)
+    assert episode.references == shown.references and citations(episode.answer) == [1]
 
-    relevant, irrelevant = RewardModel(tmp_path / "reward").score(
-        [
-            Answer(
-                question="Why is the sky blue?", answer=text, references=[Reference(extract=text)]
-            )
-            for text in ("The sky is blue because air scatters blue light.", "Bees make honey.")
-        ]
-    )
-    assert relevant > irrelevant
+    reward_model = RewardModel(recipe.reward_model, FP32)
+    off_topic = other.model_copy(update={"question": shown.question})
+    assert best_of_n(reward_model, [[off_topic, episode]])[0].answer == episode.answer
+
+    settings = PPOSettings(samples=2, trainable_layers=1)
+    ppo = PPO(actor, reference, partial(score_answered, reward_model), settings)
+    assert ppo.iterate([shown.question], seed=0)["sampler_gap"] < 1e-3
