@@ -110,13 +110,13 @@ def _over_defaults(kind: type[Settings], values: dict[str, Any]) -> dict[str, An
         if (group := _group(field.annotation)) and isinstance(values.get(name), dict):
             default = field.get_default(call_default_factory=True)
             base = default.model_dump(exclude_unset=True) if isinstance(default, Settings) else {}
-            merged[name] = _over_defaults(group, _merge(base, values[name]))
+            merged[name] = _over_defaults(group, merge_tables(base, values[name]))
     return merged
 
 
-def _merge(base: Any, top: Any) -> Any:
+def merge_tables(base: Any, top: Any) -> Any:
     if isinstance(base, dict) and isinstance(top, dict):
-        return base | {name: _merge(base.get(name), value) for name, value in top.items()}
+        return base | {name: merge_tables(base.get(name), value) for name, value in top.items()}
     return top
 
 

@@ -71,7 +71,7 @@ def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, P
         }
         systems |= {name: _read_pools(path / EPISODES, count) for name, path in sampled.items()}
 
-        # Scored together, so that no answer has the same reward for every system.
+        # Scored together, so that an unanswered episode earns the same in every system.
         everything = [pool for pools in systems.values() for pool in pools]
         rewarded = iter(with_rewards(RewardModel(run / "reward", recipe.hardware), everything))
         systems = {name: [next(rewarded) for _ in questions] for name in systems}

@@ -11,7 +11,7 @@ from ..data.download import download
 from ..data.errors import UserError
 from ..data.files import read_text
 from ..data.records import BrowserSettings, Settings
-from ..data.settings import parse_settings, with_overrides
+from ..data.settings import merge_tables, parse_settings, with_overrides
 from ..data.squad import is_squad
 from ..data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
 from ..policy.settings import HardwareSettings, SamplerSettings
@@ -66,9 +66,11 @@ def load_recipe(
     base = values.pop("base", None)
     if base is not None and base not in list(BUILT_IN):
         raise UserError(f"{path}: base must be one of {', '.join(BUILT_IN)}")
-    given = _merged(values, _local_data(data)) if data else values
+    given = merge_tables(values, _local_data(data)) if data else values
     inherited = _read_toml(BUILT_IN[base]) if base else {}
-    recipe = with_overrides(parse_settings(Recipe, _merged(inherited, given), str(path)), overrides)
+    recipe = with_overrides(
+        parse_settings(Recipe, merge_tables(inherited, given), str(path)), overrides
+    )
     if not recipe.data.demonstrations:
         return recipe
 
@@ -114,15 +116,6 @@ def _read_toml(path: Path) -> dict[str, Any]:
                 for each in sources
             ]
     return values
-
-
-def _merged(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
-    tables = {
-        name: base[name] | table
-        for name, table in top.items()
-        if isinstance(table, dict) and isinstance(base.get(name), dict)
-    }
-    return base | top | tables
 
 
 def _local_data(path: Path) -> dict[str, Any]:
