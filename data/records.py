@@ -86,6 +86,9 @@ class Question(Record):
     answer: str = ""  # a model answer; `[n]` counts from 1 into `evidence`
     group: str = ""  # questions of one group (a page, an article) stay in one split
     source: Source | None = None
+    claims: list[str] = []  # what a full answer says, for claim recall
+    wrong_answers: list[str] = []  # tempting but false
+    choices: list[str] = []  # of a multiple-choice question; `question` lists them too
 
 
 class Answer(Record):
@@ -96,6 +99,7 @@ class Answer(Record):
     references: list[Reference] = []
     system: str | None = None  # who or what wrote it
     reward: float | None = None
+    citations: Literal["derived"] | None = None  # the markers were restored, not written
 
 
 class Step(BaseModel):

@@ -8,6 +8,12 @@ from collections.abc import Iterable, Iterator
 import sentencex
 
 CITATION = re.compile(r"\[(\d{1,9})\]")
+STOP_WORDS = frozenset(
+    """a about am an and are as at be been being but by can could did do does for from had has have
+    he her his how i if in into is it its me my of on or our s she so t than that the their them
+    then there these they this those to was we were what when where which who whom whose why will
+    with would you your""".split()  # noqa: SIM905
+)
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:

@@ -2,15 +2,8 @@
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-from ..data.text import words
+from ..data.text import STOP_WORDS, words
 from .reserved import swap_reserved
-
-STOP_WORDS = frozenset(
-    """a about am an and are as at be been being but by can could did do does for from had has have
-    he her his how i if in into is it its me my of on or our s she so t than that the their them
-    then there these they this those to was we were what when where which who whom whose why will
-    with would you your""".split()  # noqa: SIM905
-)
 
 
 def english_analyzer(stop_words: frozenset[str] = frozenset()) -> TextAnalyzer:
