@@ -1,0 +1,199 @@
+"""A model behind any OpenAI-compatible endpoint. Its key never leaves this file but in a header."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from pydantic import Field
+
+from ..data.errors import UserError
+from ..data.files import validate
+from ..data.records import Settings
+
+PREFIX = "openai:"
+OPENAI_URL = "https://api.openai.com/v1"
+MIN_SECRET_CHARS = 8  # shorter keys are placeholders such as "none", which honest text also holds
+MAX_DETAIL_CHARS = 200
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class RemoteError(UserError):
+    """The server gave no reply. This says nothing about the model."""
+
+
+class RequestRefused(RemoteError):
+    """The server works but will not take this request, which may be too long or filtered."""
+
+
+class Limits(Settings):
+    """Each is read from the environment: `timeout` from WEBGPT_REMOTE_TIMEOUT, and so on."""
+
+    rpm: float = Field(default=0, ge=0)  # requests a minute, retries included; 0 is no limit
+    concurrency: int = Field(default=4, ge=1)
+    timeout: float = Field(default=120, gt=0)  # seconds, for each try
+    retries: int = Field(default=5, ge=0)
+
+
+def is_remote(name: str) -> bool:
+    return name.startswith(PREFIX)
+
+
+class RemoteModel:
+    """`name` may start with `openai:`. One object can serve many threads, within its limits."""
+
+    def __init__(
+        self, name: str, base_url: str | None = None, limits: Limits | None = None
+    ) -> None:
+        import openai  # slow to import, and most commands never need it
+
+        self.name = name.removeprefix(PREFIX).strip()
+        if not self.name:
+            raise UserError(f"name the model, as in {PREFIX}gpt-4o-mini")
+        self.limits = limits or _limits_from_environment()
+        key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise UserError("OPENAI_API_KEY holds characters that no key has")
+        base_url = base_url or os.environ.get("OPENAI_BASE_URL")
+        if not base_url and not key:
+            raise UserError("set OPENAI_API_KEY, or name a server by --base-url or OPENAI_BASE_URL")
+        try:
+            url = urlsplit((base_url or OPENAI_URL).strip())
+            if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+                raise ValueError
+        except ValueError:
+            raise UserError("the base URL must look like http://localhost:8000/v1") from None
+        # Only the host is ever shown: any other part of a URL may be a credential.
+        self.server = url.netloc.rpartition("@")[2]
+        query = dict(parse_qsl(url.query))
+        login = url.password or url.username or ""
+        self._secrets = {key, login, unquote(login), *query.values()} - {""}
+        self._client = openai.OpenAI(
+            api_key=key or "none",
+            base_url=url._replace(query="", fragment="").geturl(),
+            default_query=query,
+            timeout=self.limits.timeout,
+            max_retries=self.limits.retries,
+            http_client=openai.DefaultHttpxClient(event_hooks={"request": [self._wait_turn]}),
+        )
+        self._slots = threading.Semaphore(self.limits.concurrency)
+        self._lock = threading.Lock()
+        self._next_request = 0.0
+        self._unsupported: set[str] = set()
+
+    @property
+    def system(self) -> str:
+        """What records and reports call this model."""
+        return PREFIX + self.name
+
+    def chat(
+        self, messages: Sequence[Mapping[str, Any]], max_tokens: int = 512, temperature: float = 0
+    ) -> str:
+        """The reply's text, without the reasoning that some models write before it."""
+        choice = self._complete(messages=messages, max_tokens=max_tokens, temperature=temperature)
+        content = choice.message.content or ""
+        if isinstance(content, list):  # some servers send parts
+            content = "".join(part.get("text", "") for part in content)
+        text = re.sub(r"(?s)^.*</think>|^\s*<think>.*", "", content).strip()
+        if not text and choice.finish_reason == "length":
+            raise RequestRefused(f"{self.system} used up its {max_tokens} tokens before replying")
+        return self._scrub(text.encode(errors="replace").decode(), MIN_SECRET_CHARS)
+
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
+        """Each item with its result, as they finish.
+
+        After an error nothing new starts; what was under way is yielded, then the error is raised.
+        """
+        stopped = threading.Event()
+        errors: list[Exception] = []
+
+        def attempt(item: T) -> list[tuple[T, R]]:
+            try:
+                return [] if stopped.is_set() else [(item, work(item))]
+            except Exception as error:
+                errors.append(error)
+                stopped.set()
+                return []
+
+        with ThreadPoolExecutor(self.limits.concurrency) as pool:
+            try:
+                for future in as_completed([pool.submit(attempt, item) for item in items]):
+                    yield from future.result()
+            finally:
+                stopped.set()
+        if errors:
+            raise errors[0]
+
+    def _complete(self, **request: Any) -> Any:
+        """The first choice of a chat completion."""
+        import openai
+
+        while True:
+            unsupported = frozenset(self._unsupported)
+            sent = {key: value for key, value in request.items() if key not in unsupported}
+            if "max_tokens" in unsupported:
+                sent["max_completion_tokens"] = request["max_tokens"]
+            try:
+                with self._slots:
+                    reply = self._client.chat.completions.create(model=self.name, **sent)
+                if reply.choices[0].message is None:
+                    raise ValueError
+                return reply.choices[0]
+            except openai.APIError as error:
+                # OpenAI's reasoning models refuse these two, which other servers need.
+                refused = {error.param} & {"max_tokens", "temperature"} - unsupported
+                if refused and (error.code or "").startswith("unsupported"):
+                    self._unsupported.update(map(str, refused))
+                    continue
+                failure = self._explain(error)
+            except (AttributeError, IndexError, TypeError, ValueError):
+                failure = RemoteError(f"{self.server} sent no chat completion; check the base URL")
+            raise failure  # out here, so that no traceback carries the server's own words
+
+    def _explain(self, error: Any) -> RemoteError:
+        import openai
+
+        if isinstance(error, openai.APITimeoutError):
+            wait = f"{self.limits.timeout:g} s"
+            return RemoteError(f"{self.server} gave no reply in {wait} (WEBGPT_REMOTE_TIMEOUT)")
+        if not isinstance(error, openai.APIStatusError):
+            return RemoteError(f"cannot reach {self.server}; is the server up?")
+        status = error.status_code
+        if status in (401, 403):  # the body often repeats part of the key
+            return RemoteError(f"{self.server} refused the key ({status}); check OPENAI_API_KEY")
+        if status == 404:
+            return RemoteError(
+                f"{self.server} has no model {self.name!r}, or the base URL lacks its /v1 (404)"
+            )
+        body = error.body
+        said = (body.get("message") or body.get("detail")) if isinstance(body, dict) else body
+        detail = "".join(filter(str.isprintable, " ".join(self._scrub(str(said or body)).split())))
+        hint = "; set WEBGPT_REMOTE_RPM to slow down" if status == 429 else ""
+        kind = RequestRefused if status in (400, 413, 422) else RemoteError
+        return kind(f"{self.server} answered {status}: {detail[:MAX_DETAIL_CHARS]}{hint}")
+
+    def _scrub(self, text: str, shortest: int = 1) -> str:
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            if len(secret) >= MIN_SECRET_CHARS:
+                text = text.replace(secret, "***")
+            elif len(secret) >= shortest:
+                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+        return text
+
+    def _wait_turn(self, _request: object) -> None:
+        """Spaces requests evenly. As a hook of the HTTP client, it also sees the retries."""
+        if self.limits.rpm:
+            with self._lock:
+                time.sleep(max(0, self._next_request - time.monotonic()))
+                self._next_request = time.monotonic() + 60 / self.limits.rpm
+
+
+def _limits_from_environment() -> Limits:
+    values = {key: os.environ.get(f"WEBGPT_REMOTE_{key.upper()}") for key in Limits.model_fields}
+    return validate(Limits, {key: value for key, value in values.items() if value}, "WEBGPT_REMOTE")
