@@ -2,7 +2,15 @@
 
 from .errors import UserError
 from .files import read_records, write_records
-from .questions import read_questions
+from .importers import (
+    detect_kind,
+    iter_answers,
+    iter_comparisons,
+    read_answers,
+    read_answers_with_gold,
+    read_comparisons,
+)
+from .questions import iter_questions, mix_questions, read_questions
 from .records import Answer, BrowserSettings, Comparison, Episode, Question, Reference
 from .splits import split_questions
 
@@ -14,6 +22,14 @@ __all__ = [
     "Question",
     "Reference",
     "UserError",
+    "detect_kind",
+    "iter_answers",
+    "iter_comparisons",
+    "iter_questions",
+    "mix_questions",
+    "read_answers",
+    "read_answers_with_gold",
+    "read_comparisons",
     "read_questions",
     "read_records",
     "split_questions",

@@ -1,12 +1,15 @@
 """Reading and atomically writing files of records."""
 
 import codecs
+import gzip
+import io
 import json
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TextIO, TypeVar, cast
 
 import charset_normalizer
 from pydantic import BaseModel, ValidationError
@@ -15,23 +18,56 @@ from .errors import UserError, describe
 
 R = TypeVar("R", bound=BaseModel)
 
+ENCODING_SAMPLE = 1 << 22  # bytes
+
 
 def require_file(path: Path) -> None:
     if not path.is_file():
         raise UserError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
 
 
-def read_text(path: Path) -> str:
-    """A user's text file in any encoding, without its BOM and with every line ending in \\n."""
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """A file's content, unpacked if it is gzipped."""
     require_file(path)
-    content = path.read_bytes()
-    try:
-        text = content.decode("utf-8")  # a guess can be wrong on a short file; this cannot
+    with path.open("rb") as file:
+        try:
+            is_packed = file.peek(2).startswith(b"\x1f\x8b")
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_packed else file
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise UserError(f"{path}: not a whole gzip file") from error
+
+
+@contextmanager
+def open_text(path: Path, sample: int = ENCODING_SAMPLE) -> Iterator[TextIO]:
+    """A user's text file in any encoding, without its BOM and with every line ending in \\n.
+
+    The encoding is judged from the first `sample` bytes.
+    """
+    with open_bytes(path) as file:
+        encoding = _encoding(file.read(sample), is_whole=not file.read(1))
+        if encoding is None:
+            raise UserError(f"{path}: not a text file; save it as UTF-8 text")
+        file.seek(0)
+        try:
+            with io.TextIOWrapper(file, encoding) as text:
+                yield text
+        except UnicodeDecodeError as error:
+            raise UserError(f"{path}: not all in one encoding; save it as UTF-8 text") from error
+
+
+def _encoding(content: bytes, is_whole: bool) -> str | None:
+    try:  # a guess can be wrong on a short file; this cannot
+        codecs.getincrementaldecoder("utf-8")().decode(content, final=is_whole)
     except UnicodeDecodeError:
-        text = str(charset_normalizer.from_bytes(content).best() or "\0")
-    if "\0" in text:
-        raise UserError(f"{path}: not a text file; save it as UTF-8 text")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        guess = charset_normalizer.from_bytes(content).best()
+        return guess.encoding if guess and "\0" not in str(guess) else None
+    return None if b"\0" in content else "utf-8-sig"
+
+
+def read_text(path: Path) -> str:
+    with open_text(path, sample=-1) as file:
+        return file.read()
 
 
 def read_json(path: Path) -> Any:

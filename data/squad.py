@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel
 
 from .errors import UserError
-from .files import read_json, validate
+from .files import open_bytes, read_json, validate
 from .records import Page, Question, Reference
 from .text import cite, sentence_spans
 
@@ -43,7 +43,7 @@ def is_squad(path: Path) -> bool:
     """Judged from the start of the file, which may be large."""
     if not path.is_file():
         return False
-    with path.open("rb") as file:
+    with open_bytes(path) as file:
         start = file.read(65536).replace(b"\0", b"")  # UTF-16 pads these keys with zeros
     return all(re.search(rb'"%s"\s*:\s*\[' % key, start) for key in (b"data", b"paragraphs"))
 

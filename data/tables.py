@@ -1,9 +1,11 @@
-"""The rows of a question list, as spreadsheets save it and as people type it."""
+"""The rows of a table or a question list, as spreadsheets save it and as people type it."""
 
 import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +16,15 @@ Rows = Iterator[tuple[int, dict[str, str]]]  # each row's line number, and its c
 
 DELIMITERS = ",;\t|"
 HEADER_LINES = 20  # how far down a header may be
-COLUMNS = ("question", "evidence", "answer", "gold_answers", "url", "title", "group", "source")
-SYNONYMS = {
-    "questions": "question",
-    "question_text": "question",
-    "query": "question",
-    "prompt": "question",
-    "answers": "gold_answers",
-    "gold": "gold_answers",
-    "gold_answer": "gold_answers",
-}
+# What the question's column may be called. Of several, the first is taken.
+QUESTION = ("question", "questions", "question_text", "query", "prompt", "user_input")
+QUESTION += ("instruction", "input")
+ASKING = (*QUESTION, "question_full_text", "selftext", "chosen", "messages", "aliases")
+COLUMNS = (
+    *ASKING,
+    *("evidence", "answer", "gold_answers", "answers", "gold", "gold_answer", "url", "title"),
+    *("group", "source", "references", "contexts", "response", "output", "rejected", "system"),
+)
 
 
 class Header(NamedTuple):
@@ -32,17 +33,16 @@ class Header(NamedTuple):
     columns: list[str]
 
 
+@lru_cache(maxsize=4096)
 def column_name(label: str) -> str:
-    """`Gold Answers`, `goldAnswers` and `answers` all name `gold_answers`."""
+    """`Gold Answers` and `goldAnswers` both name `gold_answers`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)
-    name = "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
-    return SYNONYMS.get(name, name)
+    return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
-def table_rows(path: Path, text: str) -> Rows:
+def table_rows(path: Path, text: str, is_table: bool) -> Rows:
     """The non-empty rows of a table, or of a list with one question a line."""
     lines = text.split("\n")
-    is_table = path.suffix.lower() in (".csv", ".tsv")
     header = _find_header(lines, is_table)
     if header is None:
         yield from _headless(path, text) if is_table else _plain_lines(lines)
@@ -67,7 +67,7 @@ def _find_header(lines: list[str], is_table: bool) -> Header | None:
             known = sum(column in COLUMNS for column in columns)
             # In a text file, commas between unknown words are prose.
             is_row = is_table or delimiter == "\t" or known == len(columns)
-            if "question" in columns and "?" not in line and is_row:
+            if any(column in ASKING for column in columns) and "?" not in line and is_row:
                 is_title = not any(cell.strip().casefold() == "question" for cell in cells)
                 rank = (-known, is_title, number, -len(columns))
                 ranks.setdefault(rank, Header(number, delimiter, columns))
@@ -121,7 +121,7 @@ def _columns(path: Path, body: str, header: Header) -> Rows:
                 )
             is_header = [column_name(cell) for cell in cells] == names  # files joined end to end
             if any(cell.strip() for cell in cells) and not is_header:
-                yield number, dict(zip(names, cells, strict=False))
+                yield number, dict(zip_longest(names[:width], cells[:width], fillvalue=""))
             number = header.line + reader.line_num + 1
     except csv.Error as error:
         raise UserError(f"{path}, line {number}: unbalanced double quotes") from error

@@ -1,0 +1,125 @@
+"""A row of any file, and its cells under the many names and spellings that they come in."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..errors import UserError
+from ..tables import column_name
+
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_NUMPY_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s+)+(?:{_STRING})\s*\]")
+_STRUCTURE = re.compile(r"""\[\s*(["'{]|\[\s*["']|[-\d., ]*\]$)|\{\s*(["']|\d+\s*:)""")
+
+
+@dataclass(frozen=True)
+class Row:
+    value: Any
+    where: str  # the file and line, for errors
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        return named(self.value) if isinstance(self.value, dict) else {}
+
+    def has(self, *names: str) -> bool:
+        """Whether it has all of these columns, empty or not."""
+        return all(name in self.fields for name in names)
+
+    def name(self, names: Iterable[str]) -> str | None:
+        """The first of these columns that it has."""
+        return next((name for name in names if name in self.fields), None)
+
+    def get(self, *names: str) -> Any:
+        return pick(self.fields, names)
+
+    def text(self, *names: str) -> str:
+        value = tidy(self.get(*names))
+        if isinstance(value, list) and len(value) <= 1:
+            value = tidy(value[0]) if value else None
+        if value is not None and not isinstance(value, str):
+            raise self.error(f"{self.name(names)}: expected text")
+        return value or ""
+
+    def texts(self, *names: str) -> list[str]:
+        items = [tidy(item) for item in as_list(self.get(*names))]
+        if not all(item is None or isinstance(item, str) for item in items):
+            raise self.error(f"{self.name(names)}: expected text, or a list of texts")
+        return [item for item in items if item]
+
+    def number(self, name: str) -> float:
+        value = str(tidy(self.get(name))).replace("−", "-")
+        try:  # a decimal comma, unless it could be parting thousands
+            return float(re.sub(r"^([-+]?\d),(\d{1,2}|\d{4,})$", r"\1.\2", value))
+        except ValueError:
+            raise self.error(f"{name}: expected a number, not {self.get(name)!r:.40}") from None
+
+    def part(self, value: Any) -> "Row":
+        """An object inside this row."""
+        return Row(parsed(value), self.where)
+
+    def error(self, message: str) -> UserError:
+        return UserError(f"{self.where}: {message}")
+
+
+def named(fields: dict[Any, Any]) -> dict[str, Any]:
+    """Fields by `column_name`. One that is spelt just so wins over one that is spelt otherwise."""
+    loose = {column_name(str(key)): value for key, value in fields.items()}
+    return {name: fields.get(name, value) for name, value in loose.items()}
+
+
+def pick(fields: dict[str, Any], names: Iterable[str]) -> Any:
+    return next((fields[name] for name in names if name in fields), None)
+
+
+def tidy(value: Any) -> Any:
+    """Text without padding. A number, such as a year, is text too."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value != value:  # NaN, a data frame's empty cell
+        return None
+    if isinstance(value, str | int | float):
+        # Half a surrogate pair, left by a tool that cut a string, cannot be written as UTF-8.
+        return re.sub("[\ud800-\udfff]", "\ufffd", str(value).strip())
+    return value
+
+
+def looks_structured(value: Any) -> bool:
+    return isinstance(value, str) and bool(_STRUCTURE.match(value.strip()))
+
+
+def parsed(value: Any) -> Any:
+    """A cell's list or object, written as JSON or as Python prints it. Other values as they are."""
+    if not looks_structured(value):
+        return value
+    text = value.strip()
+    try:
+        return json.loads(text, strict=False)
+    except ValueError:
+        pass
+    try:
+        if _NUMPY_LIST.fullmatch(text):  # no commas: Python would join the items into one
+            return [ast.literal_eval(item) for item in re.findall(_STRING, text)]
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return value
+
+
+def as_list(value: Any) -> list[Any]:
+    """A cell holds nothing, one item, or several."""
+    value = parsed(value)
+    if isinstance(value, list | tuple):
+        return list(value)
+    return [] if tidy(value) in (None, "") else [value]
+
+
+def as_items(value: Any) -> list[Any]:
+    """As `as_list`, but Hugging Face's object of parallel lists is a list of objects too."""
+    value = parsed(value)
+    columns: list[Any] = list(value.values()) if isinstance(value, dict) else [None]
+    if all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns):
+        return [dict(zip(value, each, strict=True)) for each in zip(*columns, strict=True)]
+    return as_list(value)

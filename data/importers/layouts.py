@@ -1,0 +1,165 @@
+"""What one row holds: a question with what is known of its answer, and any systems' answers."""
+
+from typing import Any, Literal
+
+from ..files import validate
+from ..records import Answer, Question
+from . import lfqa
+from .benchmarks import published_fields
+from .cells import Row, as_list, tidy
+from .chats import exchange, question_text
+from .pairs import judged, source_of, with_record_fields
+from .references import REFERENCES, make_answer, references_in
+
+Kind = Literal["questions", "answers", "comparisons"]
+
+# Beside one of these, `answer` is the right answer. Alone, it is the system's.
+RESPONSE = (
+    *("response", "output", "prediction", "generated_answer", "model_answer", "predicted_answer"),
+    *("actual_output", "generation", "completion", "model_output", "model_response", "result"),
+    *("generated_text", "answer_text", "messages", "conversations"),
+)
+REFERENCE_ANSWER = ("reference_answer", "ground_truth", "reference", "expected_output")
+REFERENCE_ANSWER += ("expected_answer", "target")
+GOLD_ANSWERS = ("gold_answers", "answers", "gold_answer", "gold", "golden_answers", "ground_truths")
+QUESTION_ONLY = ("evidence", "claims", "group", "wrong_answers", "gold_answers")
+
+
+def kind_of(row: Row) -> Kind:
+    if judged(row):
+        return "comparisons"
+    if is_system_output(row):
+        return "answers"
+    is_plain = not (published_fields(row) or row.name(QUESTION_ONLY))
+    return "answers" if is_plain and isinstance(tidy(row.get("answer")), str) else "questions"
+
+
+def is_system_output(row: Row) -> bool:
+    """A bare `question` and `answer` could be either; these columns settle it."""
+    if lfqa.is_lfqa(row) or _response_column(row):
+        return True
+    marks = (*REFERENCES, "system", "model")
+    return row.has("answer") and bool(row.name(marks)) and not published_fields(row)
+
+
+def _response_column(row: Row) -> str | None:
+    name = row.name(RESPONSE)
+    value = row.get(*RESPONSE)
+    is_kilt = name == "output" and isinstance(value, list) and row.has("id", "input")
+    is_record = row.has("version", "answer") and isinstance(row.get("version"), int)
+    # `result` is as often a verdict on the `answer` beside it.
+    return None if is_kilt or is_record or (name == "result" and row.has("answer")) else name
+
+
+def answers_in(row: Row) -> list[Answer]:
+    """One answer, but for a row that compares several or has a column for each system."""
+    if found := judged(row):
+        return found.answers
+    published = published_fields(row) or {}
+    question = _asked(row, published)
+    if question is None:
+        raise row.error("expected an object with `question` and `answer` fields")
+    if lfqa.is_lfqa(row):
+        return [
+            make_answer(row, question, text, seen).model_copy(update={"system": system})
+            for system, text, seen in lfqa.systems(row)
+        ]
+    if column := _response_column(row):
+        text = exchange(row, column)[1]
+    elif published.get("answer") or row.has("answer"):
+        text = published.get("answer") or row.text("answer")
+    else:
+        raise row.error("answer: missing; expected an `answer`, `response` or `output` field")
+    references = references_in(row) or row.get("evidence")
+    return [with_record_fields(row, make_answer(row, question, text, references))]
+
+
+def _asked(row: Row, published: dict[str, Any]) -> str | None:
+    if "question" in published:
+        return published["question"]
+    question, column = question_text(row), _response_column(row)
+    return exchange(row, column)[0] if question is None and column else question
+
+
+def question_in(row: Row) -> Question | None:
+    """None if a data set's or a system's row has no question. In a typed list, that is an error."""
+    if isinstance(row.value, str):
+        row = row.part({"question": row.value})
+    if found := judged(row):
+        return _gold_of_pair(row, found.answers[0].question)
+    if not isinstance(row.value, dict):
+        raise row.error("expected a question, or an object with a `question` field")
+    published = published_fields(row)
+    fields = _plain_fields(row, published or {})
+    if not fields["question"]:
+        if fields["question"] is not None and (published or is_system_output(row)):
+            return None
+        raise row.error("the question is missing or empty")
+    if is_system_output(row) and not (_response_column(row) or _has_own_reference(row)):
+        # With no better answer at hand, this one and its quotes can make a demonstration.
+        first = answers_in(row)[0]
+        fields |= {"answer": first.answer, "evidence": fields["evidence"] or first.references}
+    return validate(Question, fields, row.where)
+
+
+def gold_in(row: Row) -> Question | None:
+    """What a row of answers says the right answer is, apart from the answers themselves."""
+    if found := judged(row):
+        gold = _gold_of_pair(row, found.answers[0].question)
+    else:
+        fields = _plain_fields(row, published_fields(row) or {}) | {"evidence": []}
+        if not (_response_column(row) or _has_own_reference(row)):
+            fields["answer"] = ""  # it is the answer that is being scored
+        gold = validate(Question, fields, row.where) if fields["question"] else None
+    return gold if gold and (gold.answer or gold.gold_answers or gold.claims) else None
+
+
+def _has_own_reference(row: Row) -> bool:
+    return row.name(REFERENCE_ANSWER) is not None
+
+
+def _gold_of_pair(row: Row, question: str) -> Question | None:
+    fields = {"question": question, "answer": row.text("gold", *REFERENCE_ANSWER)}
+    return validate(Question, fields, row.where) if question else None
+
+
+def _plain_fields(row: Row, published: dict[str, Any]) -> dict[str, Any]:
+    """A `Question`'s fields. A column is read only if the row's layout has not given that field."""
+    fields = {"question": _asked(row, published), "source": source_of(row)} | published
+    if isinstance(row.get("version"), int):
+        fields["version"] = row.get("version")
+    if "answer" not in fields:
+        name = row.name(REFERENCE_ANSWER) if is_system_output(row) else None
+        name = name or row.name(("answer", *REFERENCE_ANSWER)) or "answer"
+        if isinstance(row.get(name), list):  # as in Natural Questions
+            fields |= {
+                "answer": "",
+                "gold_answers": _golds(row, *GOLD_ANSWERS) or _golds(row, name),
+            }
+        else:
+            fields["answer"] = row.text(name)
+    if "gold_answers" not in fields and not row.has("selftext"):
+        fields["gold_answers"] = _golds(row, *GOLD_ANSWERS)
+    page = {key: row.text(key) for key in ("title", "url") if row.get("evidence") and row.text(key)}
+    evidence = [_evidence(item, page) for item in as_list(row.get("evidence")) if item != ""]
+    lists = {
+        name: row.texts(name)
+        for name in ("claims", "wrong_answers", "choices")
+        if name not in fields
+    }
+    return {"evidence": evidence, "group": row.text("group")} | lists | fields
+
+
+def _golds(row: Row, *names: str) -> list[str]:
+    golds = []
+    for item in as_list(row.get(*names)):
+        is_span = isinstance(item, dict) and "text" in item  # as in SQuAD, flattened
+        golds += as_list(item["text"]) if is_span else item if isinstance(item, list) else [item]
+    return row.part({"gold_answers": golds}).texts("gold_answers")
+
+
+def _evidence(item: Any, page: dict[str, str]) -> Any:
+    """The row's own `title` and `url` apply to evidence that names none."""
+    if isinstance(item, str):
+        return page | {"extract": item.strip()}
+    return page | item if isinstance(item, dict) else item

@@ -1,0 +1,92 @@
+"""Any file or folder as rows. Questions, answers and comparisons are all read from these."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import UserError
+from ..files import open_text, read_text, require_file
+from ..progress import note
+from ..squad import is_squad, squad_questions
+from ..tables import table_rows
+from . import lfqa
+from .cells import Row
+from .json_rows import json_rows
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+SUFFIXES = (".txt", ".csv", ".tsv", ".parquet", *JSON_SUFFIXES)
+PARQUET_BATCH = 256  # rows
+
+
+def iter_rows(path: Path) -> Iterator[Row]:
+    """Every row, in order. JSON and Parquet are never held in memory whole."""
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder")
+    for file in _files_in(path) if path.is_dir() else [path]:
+        yield from lfqa.with_documents(_paired(_file_rows(file)), file)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _files_in(folder: Path) -> list[Path]:
+    if answers := lfqa.answers_file(folder):
+        return [answers]
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(p.startswith(".") for p in file.relative_to(folder).parts)
+    ]
+    if others := [file for file in files if _suffix(file) not in SUFFIXES]:
+        note(f"{folder}: left out {len(others)} file(s) of other kinds, such as {others[0].name}")
+    return [file for file in files if _suffix(file) in SUFFIXES]
+
+
+def _file_rows(path: Path) -> Iterator[Row]:
+    require_file(path)
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"PK\x03\x04":
+        raise UserError(f"{path}: a workbook or a zip archive; save it as CSV, or unpack it")
+    if magic == b"PAR1":
+        yield from _parquet_rows(path)
+    elif is_squad(path):
+        yield from (Row(each.model_dump(), str(path)) for each in squad_questions(path))
+    else:
+        yield from (Row(value, f"{path}, line {number}") for number, value in _text_rows(path))
+
+
+def _text_rows(path: Path) -> Iterator[tuple[int, object]]:
+    with open_text(path) as file:
+        start = file.read(1000)
+    if _suffix(path) in JSON_SUFFIXES or re.match(r'(```\w*)?[\s\[]*\{\s*"', start):
+        with open_text(path) as file:
+            yield from json_rows(file, path)
+    else:
+        text = re.sub(r"\A```\w*(?=\n)|(?<=\n)```\s*\Z", "", read_text(path))  # from Markdown
+        yield from table_rows(path, text, is_table=_suffix(path) in (".csv", ".tsv"))
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            # OpenAI's token ids are most of its file, and of no use to another tokenizer.
+            names = [name for name in file.schema_arrow.names if not name.startswith("tokens_")]
+            batches = file.iter_batches(PARQUET_BATCH, columns=names)
+            values = (value for batch in batches for value in batch.to_pylist())
+            for number, value in enumerate(values, start=1):
+                yield Row(value, f"{path}, row {number}")
+    except (pyarrow.ArrowException, OSError) as error:
+        raise UserError(f"{path}: not a whole Parquet file") from error
+
+
+def _paired(rows: Iterator[Row]) -> Iterator[Row]:
+    """A file of one of OpenAI's pairs reads as a list of two records; they are one row."""
+    for row in rows:
+        is_half = isinstance(row.get("question"), dict) and row.has("quotes", "answer", "score")
+        other = next(rows, None) if is_half else None
+        yield Row([row.value, other.value], row.where) if other else row
