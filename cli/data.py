@@ -1,7 +1,7 @@
-"""`webgpt data derive`."""
+"""`webgpt data import` and `webgpt data derive`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,6 +13,53 @@ data_app = typer.Typer(
     "Example: webgpt data derive questions.jsonl --corpus corpus --out demonstrations.jsonl",
     no_args_is_help=True,
 )
+
+
+@data_app.command("import")
+def import_files(
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="Text, CSV, TSV, JSON, JSON Lines or Parquet; or folders of these."),
+    ],
+    out: Annotated[Path, typer.Option(help="The JSON Lines file of records to write.")],
+    kind: Annotated[
+        Literal["questions", "answers", "comparisons"] | None,
+        typer.Option("--as", help="What to take. By default, the richest that the files hold."),
+    ] = None,
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Take only this system's answers.")
+    ] = None,
+    restore_citations: Annotated[
+        bool,
+        typer.Option("--restore-citations", help="Give markers to answers that have lost theirs."),
+    ] = False,
+    fact_check: Annotated[
+        bool, typer.Option("--fact-check", help="Turn each answer into a request to check it.")
+    ] = False,
+    source: Annotated[
+        Literal["human", "derived", "rule", "model"] | None,
+        typer.Option(help="Who judged the comparisons. By default, people."),
+    ] = None,
+    weights: Annotated[
+        list[float] | None,
+        typer.Option("--weight", min=0, help="Mix the files' questions; give one for each file."),
+    ] = None,
+    count: Annotated[int | None, typer.Option(min=1, help="How many questions to mix.")] = None,
+    seed: Annotated[int, typer.Option(help="For the mix.")] = 0,
+) -> None:
+    """Convert public data sets and other systems' files to questions, answers or comparisons.
+
+    Example: webgpt data import comparisons.jsonl --out pairs.jsonl
+
+    Example: webgpt data import eli5.json trivia.jsonl --weight 9 --weight 1 --out questions.jsonl
+    """
+    from ..data.importers.convert import ImportOptions, convert
+
+    options = ImportOptions(
+        kind, system, restore_citations, fact_check, source, weights or [], count, seed
+    )
+    written, what = convert(files, out, options)
+    print(f"{out}: {written} {what}")
 
 
 @data_app.command()

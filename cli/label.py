@@ -99,7 +99,9 @@ def add_question_file(
 
 @add_app.command("answers")
 def add_answer_files(
-    files: Annotated[list[Path], typer.Argument(help="JSON Lines of answers, or of pairs.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Answers or pairs, as JSON Lines, JSON or CSV.")
+    ],
     folder: ProjectOption,
     pairs: Annotated[int, typer.Option(min=1, help="At most this many for a question.")] = 6,
     evaluation: Evaluation = False,
@@ -126,20 +128,17 @@ def add_answer_files(
 
 @add_app.command("gold")
 def add_gold_file(
-    file: Annotated[Path, typer.Argument(help="Comparison records with scores that you trust.")],
+    file: Annotated[Path, typer.Argument(help="Comparisons with scores that you trust.")],
     folder: ProjectOption,
 ) -> None:
     """Add comparisons that every labeler does once, to measure their accuracy.
 
     Example: webgpt label add gold checked.jsonl --project labels
     """
-    from ..data.files import read_records
-    from ..data.records import Comparison
+    from ..data.importers import read_comparisons
     from ..labeling import add_gold
 
-    comparisons = read_records(file, Comparison)
-    if not comparisons:
-        raise UserError(f"{file}: no comparisons found")
+    comparisons = read_comparisons(file)
     with _open_or_make(folder) as project:
         print(add_gold(project, comparisons, file.name))
 

@@ -132,7 +132,11 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_records(path: Path, records: Iterable[BaseModel]) -> None:
+def write_records(path: Path, records: Iterable[BaseModel]) -> int:
+    """Says how many there were."""
+    count = 0
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         for record in records:
             file.write(record.model_dump_json(exclude_none=True) + "\n")
+            count += 1
+    return count

@@ -12,7 +12,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from ..data.errors import UserError
-from ..data.files import read_json_lines, validate
+from ..data.importers import iter_answer_groups
 from ..data.records import MAX_QUESTION_CHARS, Answer, Comparison
 from ..data.splits import question_id
 from .leases import requeue
@@ -86,10 +86,10 @@ def add_gold(project: Project, comparisons: Iterable[Comparison], batch: str) ->
 
 
 def read_pairs(files: Sequence[Path], per_question: int = 6) -> tuple[list[Pair], int]:
-    """Pairs from JSON Lines files, and the number of answers that found no partner.
+    """Pairs from files of answers, and the number of answers that found no partner.
 
-    A row is a ready pair (`{question, answers}`) or one answer. Answers to one question are
-    paired: across files if there are several, so that two systems meet. An answer that names no
+    A row with two answers, such as a comparison, is a ready pair. Other answers to one question
+    are paired: across files if there are several, so that two systems meet. An answer that names no
     system takes its file's name, and two files that name the same system are told apart by theirs.
     """
     pairs: list[Pair] = []
@@ -97,12 +97,12 @@ def read_pairs(files: Sequence[Path], per_question: int = 6) -> tuple[list[Pair]
     stems_differ = len({path.stem for path in files}) == len(files)
     for path in files:
         file = path.stem if stems_differ else str(path)
-        for answers in _read_answers(path):
+        for answers in iter_answer_groups(path):
             named = [each.model_copy(update={"system": each.system or file}) for each in answers]
             if len(named) == 2:
                 pairs.append((named[0], named[1]))
             else:
-                pools[question_id(named[0].question)].append((file, named[0]))
+                pools[question_id(named[0].question)] += [(file, each) for each in named]
     alone = 0
     for pool in pools.values():
         found = list(islice(_pairs_in(pool, across_files=len(files) > 1), per_question))
@@ -112,15 +112,6 @@ def read_pairs(files: Sequence[Path], per_question: int = 6) -> tuple[list[Pair]
         names = ", ".join(map(str, files))
         raise UserError(f"{names}: no question has two different answers to compare")
     return pairs, alone
-
-
-def _read_answers(path: Path) -> Iterator[Sequence[Answer]]:
-    for number, row in read_json_lines(path):
-        where = f"{path}, line {number}"
-        if isinstance(row, dict) and "answers" in row and "answer" not in row:
-            yield validate(Comparison, row | {"score": 0, "source": "model"}, where).answers
-        else:
-            yield [validate(Answer, row, where)]
 
 
 def _pairs_in(pool: list[tuple[str, Answer]], across_files: bool) -> Iterator[Pair]:

@@ -6,13 +6,13 @@
 
 from .answers import iter_answer_groups, iter_answers, read_answers, read_answers_with_gold
 from .comparisons import iter_comparisons, read_comparisons
-from .eli5 import clean_question, fact_check, post_title
+from .eli5 import clean_question, fact_check_questions, post_title
 from .kinds import detect_kind
 
 __all__ = [
     "clean_question",
     "detect_kind",
-    "fact_check",
+    "fact_check_questions",
     "iter_answer_groups",
     "iter_answers",
     "iter_comparisons",

@@ -1,9 +1,12 @@
 """ELI5 posts as questions, cleaned up as in the WebGPT paper's Appendix B."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..records import Question
+from ..progress import note
+from ..records import MAX_QUESTION_CHARS, Answer, Question
+from ..splits import question_id
 from ..text import strip_citations
 from .cells import Row, as_items, as_list, parsed
 
@@ -32,10 +35,18 @@ def post_title(question: str) -> str:
     return question.removeprefix(EXPLAIN).partition("\n\n")[0].strip()
 
 
-def fact_check(question: str, answer: str) -> Question:
-    """The paper's ELI5 fact-check form. It stays in one split with others about that question."""
-    text = f"{FACT_CHECK}\n\nQuestion: {question}\n\nAnswer: {strip_citations(answer).strip()}"
-    return Question.model_construct(question=text, group=question)
+def fact_check_questions(answers: Iterable[Answer]) -> Iterator[Question]:
+    """The paper's fact-check form of each answer. It is held out when its question is."""
+    left_out = 0
+    for each in answers:
+        claims = strip_citations(each.answer).strip()
+        text = f"{FACT_CHECK}\n\nQuestion: {each.question}\n\nAnswer: {claims}"
+        if each.question and claims and len(text) <= MAX_QUESTION_CHARS:
+            yield Question(question=text, group=question_id(each.question))
+        else:
+            left_out += 1
+    if left_out:
+        note(f"left out {left_out} answer(s) that are empty, too long or without a question")
 
 
 def reddit_post(row: Row) -> dict[str, Any] | None:
