@@ -1,8 +1,9 @@
 """Citation markers as other systems write them, and the sentences that they belong to."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from .records import Answer, Reference
 from .text import CITATION, STOP_WORDS, citations, sentence_spans, strip_citations, words
@@ -14,7 +15,8 @@ _ITEM = r"\^?\s*\d{1,3}(?:\s*[-–—]\s*\^?\d{1,3})?"
 _MARKER = re.compile(
     rf"[\[【]\s*({_ITEM}(?:\s*(?:[,;]|, and|and|&)?\s*(?<!\d){_ITEM})*),?\s*[\]】]"
 )
-_RUN = re.compile(rf"(?:[ \t,]*{CITATION.pattern})+")
+_RUN = re.compile(rf"(?:[ \t,]{{0,3}}{CITATION.pattern})+")
+_BULLET = re.compile(r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -44,29 +46,30 @@ def normalize_markers(answer: str) -> str:
 
 def statements(answer: str) -> list[Statement]:
     """The sentences of every paragraph. A marker after a full stop belongs to what it follows."""
-    # Blanked in place: markers mislead the sentence splitter, and positions must not move.
-    blanked = _RUN.sub(lambda run: " " * len(run[0]), answer)
-    starts = [
-        start for start, end in sentence_spans(blanked) if _says_something(blanked[start:end])
-    ]
+    # Hidden in place: markers and list numbers mislead the splitter, and positions must not move.
+    plain = _RUN.sub(_hidden, _BULLET.sub(lambda bullet: " " * len(bullet[0]), answer))
+    spans = [span for span in sentence_spans(plain) if words(plain[slice(*span)])]
+    starts = [0, *(_with_bullet(answer, start) for start, _ in spans[1:])] if spans else []
     return [
         Statement(
-            " ".join(_RUN.sub("", answer[start:end]).split()),
+            " ".join(_RUN.sub("", _BULLET.sub("", answer[start:end])).split()),
             tuple(dict.fromkeys(citations(answer[start:end]))),
             start,
             start + len(answer[start:end].rstrip()),
         )
-        for start, end in _spans(starts, len(answer))
+        for start, end in pairwise([*starts, len(answer)])
     ]
 
 
-def _says_something(sentence: str) -> bool:
-    """A list's number or a stray full stop is no sentence."""
-    return bool(words(sentence)) and not re.fullmatch(r"\d{1,2}[.)]", sentence)
+def _hidden(run: re.Match[str]) -> str:
+    """Letters before a full stop, or "vitamin C [1]." would end in an initial."""
+    before, after = run.string[run.start() - 1 : run.start()], run.string[run.end() : run.end() + 1]
+    return ("x" if before.isalnum() and after == "." else " ") * len(run[0])
 
 
-def _spans(starts: list[int], length: int) -> Iterator[tuple[int, int]]:
-    return zip([0, *starts[1:]], [*starts[1:], length], strict=True) if starts else iter(())
+def _with_bullet(answer: str, start: int) -> int:
+    line = answer.rfind("\n", max(0, start - 80), start) + 1
+    return line if line and _BULLET.fullmatch(answer, line, start) else start
 
 
 def with_citations(answer: Answer) -> Answer:

@@ -100,6 +100,7 @@ class Answer(Record):
     system: str | None = None  # who or what wrote it
     reward: float | None = None
     citations: Literal["derived"] | None = None  # the markers were restored, not written
+    scores: dict[str, float] | None = None  # other measures of it, by name
 
 
 class Step(BaseModel):

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -92,8 +92,10 @@ def is_corpus(path: Path) -> bool:
     return _format_version(path) is not None
 
 
-def write_corpus(pages: Iterable[Page], folder: Path) -> int:
-    """Index `pages` into an empty folder, and count them."""
+def write_corpus(
+    pages: Iterable[Page], folder: Path, searchable: Callable[[Page], str] = lambda page: page.text
+) -> int:
+    """Index `pages`, each by its title and `searchable` text, into an empty folder. Counts them."""
     (folder / INDEX).mkdir()
     index = tantivy.Index(_SCHEMA, str(folder / INDEX))
     index.register_tokenizer("english", english_analyzer())
@@ -101,7 +103,8 @@ def write_corpus(pages: Iterable[Page], folder: Path) -> int:
     count = 0
     try:
         for page in map(safe_page, pages):
-            entry = tantivy.Document(key=url_key(page.url), words=f"{page.title}\n{page.text}")
+            words = f"{page.title}\n{searchable(page)}"
+            entry = tantivy.Document(key=url_key(page.url), words=words)
             entry.add_bytes("page", page.model_dump_json().encode())
             writer.add_document(entry)
             count += 1

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from ..data.citations import restore_citations, statements
 from ..data.records import BrowserSettings, Episode, Page, Question, Reference
-from ..data.text import CITATION, citations, cite, sentence_spans, sentences
+from ..data.text import CITATION, citations, cite, sentences
 from .browser import Browser
 from .document import page_document
 from .routes import Target, route_to
-from .terms import query_terms, stems
 from .visits import Visits
 from .web import PageError, Web, is_blocked, url_key
 
 LOOKUP_RESULTS = 10  # pages checked for an extract whose URL is missing or wrong
+MAX_QUESTION_WORDS = 40  # in the first search
 
 
 class Unreached(Exception):
@@ -20,14 +21,23 @@ class Unreached(Exception):
 
 
 def derive_demonstrations(
-    questions: Iterable[Question], web: Web, settings: BrowserSettings, limit: int | None = None
+    questions: Iterable[Question],
+    web: Web,
+    settings: BrowserSettings,
+    limit: int | None = None,
+    *,
+    partial: bool = False,
 ) -> tuple[list[Episode], Counter[str]]:
-    """Up to `limit` demonstrations, and the rows that gave none, counted by reason."""
+    """Up to `limit` demonstrations, and the rows that gave none, counted by reason.
+
+    With `partial`, evidence that is out of reach or over the limits is left out, and with it
+    every sentence of the answer that rests on it.
+    """
     episodes: list[Episode] = []
     unreached: Counter[str] = Counter()
     for question in questions if limit is None or limit > 0 else ():
         try:
-            episodes.append(_demonstrate(question, web, settings))
+            episodes.append(demonstrate(question, web, settings, partial))
         except Unreached as reason:
             unreached[str(reason)] += 1
         if len(episodes) == limit:
@@ -35,21 +45,69 @@ def derive_demonstrations(
     return episodes, unreached
 
 
-def _demonstrate(row: Question, web: Web, settings: BrowserSettings) -> Episode:
+def demonstrate(row: Question, web: Web, settings: BrowserSettings, partial: bool) -> Episode:
     if not row.evidence:
         raise Unreached("no evidence")
-    if any(not 1 <= number <= len(row.evidence) for number in citations(row.answer)):
+    answer, restored = row.answer, bool(row.answer.strip()) and not citations(row.answer)
+    if restored:
+        answer = restore_citations(answer, row.evidence)
+        answer += "" if citations(answer) else " [1]"
+    if not partial and any(not 1 <= number <= len(row.evidence) for number in citations(answer)):
         raise Unreached("answer cites evidence that the row lacks")
-    targets = [_target(row.question, evidence, web, settings) for evidence in row.evidence]
-    pending = list(dict.fromkeys(targets))
-    length = sum(len(target.extract) for target in pending)
-    if len(pending) > settings.max_quotes or length > settings.max_quote_chars:
-        raise Unreached("evidence exceeds the quote limits")
+
+    targets: dict[int, Target] = {}
+    missed = Unreached("evidence exceeds the quote limits")
+    for number, evidence in enumerate(row.evidence, start=1):
+        try:
+            targets[number] = _target(row.question, evidence, web, settings)
+        except Unreached as reason:
+            if not partial:
+                raise
+            missed = reason
 
     # The row's answer is not censored: it was written from these very pages.
     browser = Browser(row.question, web, settings)
-    browser.step(f"Search {' '.join(row.question.split())}")
+    browser.step(f"Search {_first_query(row.question)}")
     quoted: list[Target] = []
+    for numbers in _needs(answer, len(row.evidence)) if partial else [tuple(targets)]:
+        try:
+            if targets.keys() >= set(numbers):
+                browser, quoted = _quote(browser, quoted, [targets[n] for n in numbers])
+        except Unreached as reason:
+            missed = reason
+    if not quoted:
+        raise missed
+    if not browser.done:
+        browser.step("End: Answer")
+
+    renumbered = {n: quoted.index(target) + 1 for n, target in targets.items() if target in quoted}
+    written = _answer_from(answer, browser.references, renumbered)
+    if not citations(written):
+        raise missed
+    episode = browser.episode(written, "derived")
+    return episode.model_copy(update={"citations": "derived"}) if restored else episode
+
+
+def _first_query(question: str) -> str:
+    """A long question's title, as a person would type it."""
+    title = question.strip().split("\n\n")[0].removeprefix("Explain: ")
+    return " ".join(title.split()[:MAX_QUESTION_WORDS])
+
+
+def _needs(answer: str, evidence: int) -> list[tuple[int, ...]]:
+    """The evidence behind each sentence, in order, and then whatever was never cited."""
+    cited = [statement.citations for statement in statements(answer)]
+    return [*cited, *((n,) for n in range(1, evidence + 1) if n not in citations(answer))]
+
+
+def _quote(
+    browser: Browser, quoted: list[Target], wanted: list[Target]
+) -> tuple[Browser, list[Target]]:
+    """A fork of `browser` that has quoted all of `wanted`, the nearest first."""
+    pending = [target for target in dict.fromkeys(wanted) if target not in quoted]
+    length = sum(len(target.extract) for target in pending)
+    if len(quoted + pending) > browser.settings.max_quotes or length > browser.quote_chars_left:
+        raise Unreached("evidence exceeds the quote limits")
     while pending:
         routes = [(route, target) for target in pending if (route := route_to(browser, target))]
         if not routes:
@@ -59,12 +117,8 @@ def _demonstrate(row: Question, web: Web, settings: BrowserSettings) -> Episode:
         if browser.feedback:
             raise Unreached("evidence exceeds the quote limits")
         pending.remove(target)
-        quoted.append(target)
-    if not browser.done:
-        browser.step("End: Answer")
-
-    numbers = [quoted.index(target) + 1 for target in targets]
-    return browser.episode(_cited_answer(row.answer, browser.references, numbers), "derived")
+        quoted = [*quoted, target]
+    return browser, quoted
 
 
 def _target(question: str, evidence: Reference, web: Web, settings: BrowserSettings) -> Target:
@@ -105,26 +159,19 @@ def _pages_holding(
             yield from holding(result.url)
 
 
-def _cited_answer(answer: str, references: list[Reference], numbers: list[int]) -> str:
-    """`numbers` has, for each piece of the row's evidence, the number it was quoted under."""
+def _answer_from(answer: str, references: list[Reference], numbers: dict[int, int]) -> str:
+    """`numbers` has, for each piece of evidence that was quoted, the number that it now has."""
     if not answer.strip():
         return " ".join(
             cite(sentence, number)
             for number, reference in enumerate(references, start=1)
             for sentence in sentences(reference.extract)
         )
-    if citations(answer):
-        return CITATION.sub(lambda marker: f"[{numbers[int(marker[1]) - 1]}]", answer)
-    return _add_citations(answer, references)
-
-
-def _add_citations(answer: str, references: list[Reference]) -> str:
-    """Each sentence cites the reference with which it shares the most words."""
-    extracts = [set(stems(reference.extract)) for reference in references]
-    cited, position = "", 0
-    for start, end in sentence_spans(answer):
-        terms = query_terms(answer[start:end])
-        shared = [len(extract.intersection(terms)) for extract in extracts]
-        cited += f"{answer[position:end]} [{shared.index(max(shared)) + 1}]"
-        position = end
-    return cited.strip()
+    if not numbers.keys() >= set(citations(answer)):
+        # A sentence that cites nothing goes too: it may lean on one that has gone.
+        answer = " ".join(
+            answer[each.start : each.end]
+            for each in statements(answer)
+            if each.citations and numbers.keys() >= set(each.citations)
+        )
+    return CITATION.sub(lambda marker: f"[{numbers[int(marker[1])]}]", answer)

@@ -33,10 +33,10 @@ def test_markers_are_spelled_out(written, plain):
 
 def test_a_marker_belongs_to_the_sentence_before_it_in_every_paragraph():
     found = statements(
-        "It is blue [1]. Dr. Lee said so.[2][3] Really. [1], [2]\n\n1. Grass too [4]"
+        "Take vitamin C [1]. Dr. Lee said so.[2][3] Really. [1], [2]\n\n1. Grass too [4]"
     )
     assert [(each.text, each.citations) for each in found] == [
-        ("It is blue.", (1,)),
+        ("Take vitamin C.", (1,)),
         ("Dr. Lee said so.", (2, 3)),
         ("Really.", (1, 2)),
         ("Grass too", (4,)),

@@ -88,6 +88,7 @@ def test_an_answer_without_markers_gets_them(make_corpus):
     question = row("Bees?", HONEY, WAX, answer="They build with wax. Honey is from nectar.")
     episode = demonstrate(question, make_corpus([page("Bees", f"{HONEY} {WAX}")]))
     assert episode.answer == "They build with wax. [2] Honey is from nectar. [1]"
+    assert episode.citations == "derived"
 
 
 def test_no_ending_follows_a_limit(make_corpus):
@@ -131,3 +132,32 @@ def test_the_script_answers_with_the_sentence_most_like_the_question(make_corpus
     check_replay(episode)
     assert scripted_episode("Zebras?", corpus, SMALL).answer == ""
     assert scripted_episode("Honey?", corpus, BrowserSettings(max_actions=1)).answer == ""
+
+
+def test_a_partial_demonstration_loses_the_sentences_that_rest_on_lost_quotes(make_corpus):
+    corpus = make_corpus([page("Bees", f"{HONEY} {WAX}")])
+    answer = "Fish [1]. Wax [3]. Both [1][2]. So there. Honey [2]. Stray [9]."
+    question = row("Bees?", "Bees are fish.", HONEY, WAX, answer=answer)
+    (episode,), _ = derive_demonstrations([question], corpus, SMALL, partial=True)
+    check_replay(episode)
+    assert [reference.extract for reference in episode.references] == [WAX, HONEY]
+    assert (episode.answer, episode.citations) == ("Wax [1]. Honey [2].", None)
+
+    one_quote = SMALL.model_copy(update={"max_quotes": 1})
+    (episode,), _ = derive_demonstrations([question], corpus, one_quote, partial=True)
+    assert (episode.answer, episode.references[0].extract) == ("Wax [1].", WAX)
+
+
+def test_an_answer_with_nothing_left_is_no_demonstration(make_corpus):
+    question = row("Bees?", "Bees are fish.", HONEY, answer="They swim [1].")
+    corpus = make_corpus([page("Bees", HONEY)])
+    assert derive_demonstrations([question], corpus, SMALL, partial=True) == (
+        [],
+        {"evidence not found in the corpus": 1},
+    )
+
+
+def test_a_long_question_is_searched_by_its_title(make_corpus):
+    question = row("Explain: Bees and honey\n\nI have always wondered about it.", HONEY)
+    episode = demonstrate(question, make_corpus([page("Bees", HONEY)]))
+    assert commands(episode)[0] == "Search Bees and honey"
