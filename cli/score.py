@@ -1,0 +1,120 @@
+"""`webgpt score`."""
+
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..data.errors import UserError
+from .models import prepare_for_models
+from .run import AsJson
+
+if TYPE_CHECKING:
+    from ..data.records import Question
+    from ..evaluation import Scores
+
+
+def score(
+    answers: Annotated[Path, typer.Argument(help="Answers with their references, by any system.")],
+    gold: Annotated[
+        Path | None,
+        typer.Option(help="Questions with reference answers or claims, joined by text."),
+    ] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(
+            help="An NLI model or folder, openai:NAME, or none. Default: a small NLI model."
+        ),
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(help="The server of an openai: judge. Default: OPENAI_BASE_URL.")
+    ] = None,
+    reward: Annotated[
+        str | None, typer.Option("--reward", "--reward-model", help="A reward model's folder.")
+    ] = None,
+    html: Annotated[
+        Path | None, typer.Option(help="Write a page that colours each sentence by its support.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score anyone's answers: citations, claims, ROUGE-L, exact match, length and copying.
+
+    Example: webgpt score answers.jsonl --gold eli5.json --html scores.html
+    """
+    from ..data import read_answers_with_gold, read_questions
+    from ..data.files import check_writable
+    from ..data.progress import note
+    from ..evaluation import DEFAULT_JUDGE, load_judge, score_answers, write_score_view
+    from ..evaluation.gold import find_golds
+    from ..policy.remote import is_remote
+
+    if base_url and not is_remote(judge or ""):
+        raise UserError("--base-url needs --judge openai:NAME")
+    if not (rows := read_answers_with_gold(answers)):
+        raise UserError(f"{answers}: no answers")
+    given, golds = [answer for answer, _ in rows], [inline for _, inline in rows]
+    if html:
+        if html.is_dir() or html.resolve() in [each.resolve() for each in (answers, gold) if each]:
+            raise UserError(f"{html}: --html must be a file other than the input")
+        check_writable(html)
+    facts = {}
+    if gold:
+        found = find_golds(given, read_questions(gold))
+        golds = list(map(_merged, golds, found))
+        facts["gold"] = {"matched": len(found) - found.count(None), "missed": found.count(None)}
+        if missed := found.count(None):
+            first = given[found.index(None)].question[:60]
+            note(f"warning: {gold} lacks the questions of {missed} answer(s), such as {first!r}")
+
+    prepare_for_models()
+    reward_model = None
+    if reward:
+        from ..reward import RewardModel
+
+        reward_model = RewardModel(reward)
+        reward_model.card.warn_of_overlap((each.question for each in given), reward)
+    chosen = None if judge == "none" else load_judge(judge or DEFAULT_JUDGE, base_url)
+    scores = score_answers(given, golds, chosen, reward_model)
+    scores.summary.update(facts)
+    if html:
+        write_score_view(html, scores)
+    if as_json:
+        print(json.dumps(scores.as_json(), allow_nan=False))
+    else:
+        shown = _tables(scores) + (f"\nPage: {html}" if html else "")
+        print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", shown))  # no terminal escapes
+
+
+def _merged(inline: "Question | None", joined: "Question | None") -> "Question | None":
+    """The gold file wins wherever it has something to say."""
+    if not (inline and joined):
+        return inline or joined
+    return inline.model_copy(update={name: value for name, value in joined if value})
+
+
+def _tables(scores: "Scores") -> str:
+    from ..evaluation.scoring import remarks
+
+    parts = []
+    for name, summary in scores.systems.items():
+        title = f"{name}: {summary['answers']} answer(s)"
+        parts.append("\n".join([title, *_rows(summary), *remarks(summary), ""]))
+    if gold := scores.summary.get("gold"):
+        parts.append(f"Gold: {gold['matched']} answer(s) matched, {gold['missed']} missed.")
+    if judge := scores.summary["judge"]:
+        parts.append(f"Judge: {judge}. Figures from different judges do not compare.")
+    return "\n".join(parts).rstrip()
+
+
+def _rows(summary: dict[str, Any]) -> list[str]:
+    from ..evaluation.scoring import METRICS, figure
+
+    rows = [f"  {'':18}  {'mean':>6}  {'95% interval':16}  questions"]
+    for metric in filter(summary.__contains__, METRICS):
+        value, low, high = (
+            figure(metric, summary[metric][key]) for key in ("value", "low", "high")
+        )
+        rows.append(f"  {metric:18}  {value:>6}  {f'{low} to {high}':16}  {summary[metric]['n']}")
+    return rows

@@ -1,0 +1,124 @@
+"""What words alone tell of a check: where to look, how much is shared, and what clashes."""
+
+import re
+import textwrap
+from functools import lru_cache
+from itertools import pairwise
+
+from ..data.citations import content_words
+from ..data.text import sentences, words
+from .checks import Check
+
+WINDOW_CHARS = 600  # a longer sentence is cut into windows
+MAX_WINDOWS = 3
+MAX_PREMISE_CHARS = 700  # small NLI models were trained on short premises, and fail on long ones
+MIN_PREMISE_CHARS = 400
+
+_NEGATION = re.compile(
+    r"\b(?:not(?! only| just)|no|never|cannot|neither|nor|none|without)\b|n['’]t\b", re.I
+)
+_NUMBER = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+_LIST_NUMBER = re.compile(r"^\s*\(?\d{1,2}[.)]\s")
+_SPELLED = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+    fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
+    ninety""".split()  # noqa: SIM905
+_VALUES = dict(zip(_SPELLED, [*range(20), *range(20, 100, 10)], strict=True))
+
+
+def premise(check: Check) -> str:
+    """The few windows that hold most of the statement's words, stitched in their own order."""
+    said = content_words(check.statement)
+    windows = [(each.title, text) for each in check.passages for text in _windows(each.text)]
+    texts = [text for _, text in windows]
+    chosen = _with_context(_covering(said, texts), texts)
+    missing = said - content_words(" ".join(texts[i] for i in chosen))
+    parts = []
+    for title, text in (windows[i] for i in chosen):
+        if missing & content_words(title):  # it may say what "it" is
+            missing -= content_words(title)
+            parts.append(f"{title[:150]}:")
+        parts.append(text)
+    return " ".join(parts)
+
+
+@lru_cache(maxsize=256)
+def _windows(text: str) -> list[str]:
+    unwrapped = re.sub(r"(?<=[\w,;])[ \t]*\n(?=[a-z])", " ", text)
+    return [part for each in sentences(unwrapped) for part in textwrap.wrap(each, WINDOW_CHARS)]
+
+
+def _covering(said: set[str], texts: list[str]) -> list[int]:
+    shared = {i: said & content_words(text) for i, text in enumerate(texts)}
+    chosen, left, size = [], set(said), 0
+    while shared and len(chosen) < MAX_WINDOWS:
+        best = max(shared, key=lambda i: (4 * len(shared[i] & left) + len(shared[i]), -i))
+        size += len(texts[best])
+        if chosen and (not shared[best] & left or size > MAX_PREMISE_CHARS):
+            break
+        chosen.append(best)
+        left -= shared.pop(best)
+    return chosen
+
+
+def _with_context(chosen: list[int], texts: list[str]) -> list[int]:
+    """Neighbours fill a short premise: they resolve pronouns, and may hold a paraphrase."""
+    size, filled = sum(len(texts[i]) for i in chosen), set(chosen)
+    for index in sorted(range(len(texts)), key=lambda i: min(abs(i - j) for j in chosen)):
+        if index not in filled:
+            if (size := size + len(texts[index])) > MIN_PREMISE_CHARS:
+                break
+            filled.add(index)
+    return sorted(filled)
+
+
+def is_verbatim(check: Check) -> bool:
+    """Only whole sentences count: a part of one may have lost its "it is a myth that"."""
+    said = " ".join(check.statement.split())
+    return any(said in _windows(each.text) for each in check.passages)
+
+
+def word_overlap(check: Check) -> float:
+    """The share of the statement's content words that are in the passages."""
+    said = content_words(check.statement)
+    found = said & content_words(" ".join(each.text for each in check.passages))
+    return len(found) / max(len(said), 1)
+
+
+def overlap(check: Check) -> float:
+    """The mean of the word overlap and the same share for pairs of adjacent words."""
+    said = _pairs(check.statement)
+    found = said & _pairs(" ".join(each.text for each in check.passages))
+    return (word_overlap(check) + len(found) / max(len(said), 1)) / 2
+
+
+def _pairs(text: str) -> set[tuple[str, str]]:
+    return set(pairwise(word[:5] for word in words(text)))
+
+
+def clashes(check: Check, premise: str) -> bool:
+    """Whether the statement has a number of its own, or differs in what it denies."""
+    quoted = " ".join(f"{each.title} {each.text}" for each in check.passages)
+    said = _LIST_NUMBER.sub("", check.statement)
+    if _numbers(said, spelled_from=3) - _numbers(quoted):  # "one reason", "the two" count nothing
+        return True
+    (denied, _), (denied_there, plain_there) = _polarity(said), _polarity(premise)
+    return bool(
+        (denied & plain_there) - denied_there
+        or (content_words(said) - denied) & (denied_there - plain_there)
+    )
+
+
+def _numbers(text: str, spelled_from: int = 0) -> set[float]:
+    spelled = {_VALUES[word] for word in words(text) if _VALUES.get(word, -1) >= spelled_from}
+    return {*spelled, *(float(each.replace(",", "")) for each in _NUMBER.findall(text))}
+
+
+def _polarity(text: str) -> tuple[set[str], set[str]]:
+    """The content words that come first after a negation, and all the others."""
+    first, *rest = _NEGATION.split(text)
+    denied, plain = set(), content_words(first)
+    for part in rest:
+        stems = [stem for word in words(part) for stem in content_words(word)]
+        denied.update(stems[:1])
+        plain.update(stems[1:])
+    return denied, plain

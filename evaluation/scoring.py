@@ -1,0 +1,253 @@
+"""Scores for anyone's answers. A metric that lacks its inputs is left out, with the reason."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from typing import Any, Protocol
+
+from ..data.citations import normalize_markers
+from ..data.records import FORMAT_VERSION, Answer, Question
+from ..data.text import answer_words, citations, strip_citations, word_f1
+from .checks import Judge
+from .metrics import bootstrap, copy_rate, correct, is_answered, known, mean, word_count
+from .support import JudgedSentence, judge_claims, judge_sentences, precision, recall, share
+
+UNNAMED = "unnamed"
+METRICS = {
+    "citation_recall": "Citation recall",
+    "citation_precision": "Citation precision",
+    "support": "Support (no markers)",
+    "claim_recall": "Claim recall",
+    "rouge_l": "ROUGE-L",
+    "exact_match": "Exact match",
+    "f1": "F1",
+    "correct": "Contains a gold answer",
+    "reward": "Reward",
+    "answered": "Answered",
+    "words": "Words",
+    "copy_rate": "Copy rate",
+}
+JUDGED = ("citation_recall", "citation_precision", "support", "claim_recall")
+
+
+class Scorer(Protocol):
+    def score(self, answers: Sequence[Answer]) -> list[float]: ...
+
+
+@dataclass
+class Scored:
+    """One answer, with the verdicts behind its figures."""
+
+    answer: Answer
+    gold: Question | None
+    values: dict[str, float | None] = field(default_factory=lambda: dict.fromkeys(METRICS))
+    sentences: list[JudgedSentence] = field(default_factory=list)
+    claims: list[tuple[str, bool | None]] = field(default_factory=list)
+    failed: set[str] = field(default_factory=set)  # the metrics that a judge's failure voided
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`summary[METRIC]` is `{value, low, high, n}`, unless `summary["left_out"]` has the reason.
+
+    If several systems answered, `summary["systems"][NAME]` holds the same for each.
+    """
+
+    summary: dict[str, Any]
+    details: list[Scored]
+
+    @property
+    def answers(self) -> list[dict[str, float | None]]:
+        """Every metric of every answer, in input order; None where it does not apply."""
+        return [each.values for each in self.details]
+
+    @property
+    def systems(self) -> dict[str, dict[str, Any]]:
+        """Each system's summary, also if there is only one."""
+        return self.summary.get("systems") or dict.fromkeys(_by_system(self.details), self.summary)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"summary": self.summary, "answers": [_row(each) for each in self.details]}
+
+
+def score_answers(
+    answers: Sequence[Answer],
+    golds: Sequence[Question | None] | None = None,
+    judge: Judge | None = None,
+    reward_model: Scorer | None = None,
+) -> Scores:
+    """`golds[i]` belongs to `answers[i]`. Without a judge, the judged metrics are left out."""
+    scored = [
+        Scored(answer.model_copy(update={"answer": normalize_markers(answer.answer)}), gold)
+        for answer, gold in zip(answers, golds or [None] * len(answers), strict=True)
+    ]
+    for each in scored:
+        each.values |= _by_rule(each.answer, each.gold)
+    if reward_model is not None and (
+        given := [each for each in scored if is_answered(each.answer)]
+    ):
+        rewards = reward_model.score([each.answer for each in given])
+        for each, reward in zip(given, rewards, strict=True):
+            each.values["reward"] = mean([reward])  # None unless finite
+    if judge is not None:
+        _judge_citations(scored, judge)
+        _judge_claims(scored, judge)
+
+    def summarize(group: list[Scored]) -> dict[str, Any]:
+        return _summary(group, judge is not None, reward_model is not None)
+
+    summary = {"version": FORMAT_VERSION, "judge": judge and judge.name, **summarize(scored)}
+    if len(systems := _by_system(scored)) > 1:
+        summary["systems"] = {name: summarize(group) for name, group in systems.items()}
+    return Scores(summary, scored)
+
+
+def _by_system(scored: list[Scored]) -> dict[str, list[Scored]]:
+    systems: dict[str, list[Scored]] = {}
+    for each in scored:
+        systems.setdefault(each.answer.system or UNNAMED, []).append(each)
+    return systems
+
+
+def _by_rule(answer: Answer, gold: Question | None) -> dict[str, float | None]:
+    values = {
+        "answered": float(is_answered(answer)),
+        "words": word_count(answer),
+        "copy_rate": copy_rate(answer) if answer.references else None,
+    }
+    if gold and gold.answer.strip():
+        texts = strip_citations(gold.answer), strip_citations(answer.answer)
+        values["rouge_l"] = float(_rouge().score(*texts)["rougeL"].fmeasure)
+    if gold and gold.gold_answers:
+        said = answer_words(answer.answer)
+        values["exact_match"] = float(bool(said) and said in map(answer_words, gold.gold_answers))
+        values["f1"] = max(word_f1(answer.answer, each) for each in gold.gold_answers)
+        values["correct"] = correct(gold, answer)
+    return values
+
+
+@cache
+def _rouge() -> Any:
+    from rouge_score.rouge_scorer import RougeScorer  # it imports nltk, which is slow
+
+    return RougeScorer(["rougeL"], use_stemmer=True)
+
+
+def _judge_citations(scored: list[Scored], judge: Judge) -> None:
+    """A system that cites at all scores 0 where it does not. One that never does has `support`."""
+    systems = {name: group for name, group in _by_system(scored).items() if _has_references(group)}
+    citing = {name for name, group in systems.items() if _has_markers(group)}
+    chosen = [(name, each) for name, group in systems.items() for each in group]
+    judged = judge_sentences(judge, [each.answer for _, each in chosen])
+    for (name, each), sentences in zip(chosen, judged, strict=True):
+        each.sentences, values = sentences, {}
+        if citations(each.answer.answer):
+            values = {
+                "citation_recall": recall(sentences),
+                "citation_precision": precision(sentences),
+            }
+        elif name in citing:
+            values = {"citation_recall": 0.0, "citation_precision": 0.0}
+        if each.answer.references and not citations(each.answer.answer):
+            values["support"] = recall(sentences)
+        if sentences:
+            each.values |= values
+            each.failed |= {metric for metric, value in values.items() if value is None}
+
+
+def _judge_claims(scored: list[Scored], judge: Judge) -> None:
+    claims = [each.gold.claims if each.gold else [] for each in scored]
+    judged = judge_claims(judge, [each.answer for each in scored], claims)
+    for each, texts, verdicts in zip(scored, claims, judged, strict=True):
+        each.claims = list(zip(texts, verdicts, strict=True))
+        each.values["claim_recall"] = share(verdicts)
+        if None in verdicts:
+            each.failed.add("claim_recall")
+
+
+def _has_references(group: list[Scored]) -> bool:
+    return any(each.answer.references for each in group)
+
+
+def _has_markers(group: list[Scored]) -> bool:
+    return any(citations(each.answer.answer) for each in group)
+
+
+def _summary(group: list[Scored], has_judge: bool, has_reward: bool) -> dict[str, Any]:
+    questions: dict[str, list[Scored]] = {}
+    for each in group:
+        questions.setdefault(each.answer.question, []).append(each)
+    figures, left_out = {}, {}
+    for metric in METRICS:
+        # Answers to one question are not independent, so they are averaged first.
+        means = [mean(each.values[metric] for each in same) for same in questions.values()]
+        if known(means):
+            figures[metric] = bootstrap(means)
+        else:
+            left_out[metric] = _reason(metric, group, has_judge, has_reward)
+    return {
+        "answers": len(group),
+        **figures,
+        "left_out": left_out,
+        "judge_failures": sum(bool(each.failed) for each in group),
+        "derived_citations": sum(each.answer.citations == "derived" for each in group),
+    }
+
+
+def _reason(metric: str, group: list[Scored], has_judge: bool, has_reward: bool) -> str:
+    golds = [each.gold for each in group if each.gold]
+    if any(metric in each.failed for each in group):
+        return "the judge failed"
+    if metric == "rouge_l":
+        return "no reference answers"
+    if metric in ("exact_match", "f1", "correct"):
+        return "no short gold answers"
+    if metric == "claim_recall" and not any(gold.claims for gold in golds):
+        return "no claims of reference answers"
+    if metric == "reward" and not has_reward:
+        return "no reward model"
+    if metric in JUDGED and not has_judge:
+        return "no judge"
+    if not any(is_answered(each.answer) for each in group):
+        return "no answer has any text"
+    if not _has_references(group):
+        return "the answers have no references"
+    if metric == "copy_rate":
+        return "no answer with references has four words"
+    if metric == "support":
+        return "it is for answers that have references but no citation markers"
+    if not _has_markers(group):
+        return "the answers have no citation markers"
+    return "no answer has a sentence"
+
+
+def _row(scored: Scored) -> dict[str, Any]:
+    sentences = [
+        {key: asdict(each.statement)[key] for key in ("text", "citations")}
+        | {"verdict": each.verdict}
+        for each in scored.sentences
+    ]
+    return scored.answer.model_dump(include={"question", "system"}) | {
+        **scored.values,
+        "sentences": sentences,
+        "claims": [{"text": text, "entailed": verdict} for text, verdict in scored.claims],
+    }
+
+
+def figure(metric: str, value: float) -> str:
+    return f"{value:.0f}" if metric == "words" else f"{value:.2f}"
+
+
+def remarks(summary: dict[str, Any]) -> list[str]:
+    """What a reader of one system's table must be told."""
+    reasons: dict[str, list[str]] = {}
+    for metric, reason in summary["left_out"].items():
+        reasons.setdefault(reason, []).append(metric)
+    lines = [f"Left out {', '.join(names)}: {reason}." for reason, names in reasons.items()]
+    if count := summary["judge_failures"]:
+        lines.append(f"The judge failed on {count} answer(s), whose figures count as missing.")
+    if count := summary["derived_citations"]:
+        lines.append(
+            f"The markers of {count} answer(s) were restored by word overlap, not written."
+        )
+    return lines
