@@ -1,14 +1,12 @@
 """`webgpt answer`."""
 
-import re
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..data.errors import UserError
-from .models import prepare_for_models
+from . import systems
 from .run import AsJson
 
 if TYPE_CHECKING:
@@ -20,30 +18,33 @@ NOTHING_FOUND = {
 }
 
 
-class PolicyName(StrEnum):
-    bc = "bc"
-    ppo = "ppo"
-
-
 def answer(
-    run: Annotated[Path, typer.Option(help="A folder made by `webgpt run`.")],
     question: Annotated[str | None, typer.Argument(help="The question to answer.")] = None,
+    run: systems.RunOption = None,
     questions: Annotated[
         Path | None, typer.Option(help="A file of questions: text, CSV, JSON Lines or SQuAD JSON.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Answer only the first ones.")] = None,
-    corpus: Annotated[Path | None, typer.Option(help="Browse this, not the run's corpus.")] = None,
-    n: Annotated[
-        int | None, typer.Option("-n", min=1, max=4096, help="Samples; by default the run's.")
-    ] = None,
-    policy: Annotated[PolicyName, typer.Option(help="Which model browses.")] = PolicyName.bc,
-    seed: Annotated[int, typer.Option(help="Another seed gives other samples.")] = 0,
+    corpus: systems.CorpusOption = None,
+    n: systems.SamplesOption = None,
+    policy: systems.PolicyOption = "bc",
+    seed: systems.SeedOption = 0,
+    model: systems.ModelOption = None,
+    base_url: systems.BaseUrlOption = None,
+    recipe: systems.RecipeOption = None,
+    overrides: systems.RemoteOverrides = None,
     out: Annotated[Path | None, typer.Option(help="Write answer records to this file.")] = None,
+    demonstrations: Annotated[
+        Path | None, typer.Option(help="Write the remote model's episodes here, for cloning.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Answer with the best of n browsing episodes, and list the quotes that it cites.
+    """Answer with a run's best of n episodes, or with a remote model, and list the cited quotes.
 
     Example: webgpt answer "Why is the sky blue?" --run runs/starter -n 8
+
+    Example: webgpt answer --questions questions.txt --model openai:NAME --corpus corpus
+    --demonstrations taught.jsonl
     """
     from ..data.files import check_writable, validate, write_records
     from ..data.questions import read_questions
@@ -51,26 +52,51 @@ def answer(
 
     if bool(question and question.strip()) == bool(questions):
         raise UserError("give either a question or --questions FILE")
+    if demonstrations and not model:
+        raise UserError("--demonstrations needs a teacher: give --model openai:NAME")
     rows = (
         read_questions(questions)
         if questions
         else [validate(Question, {"question": question}, "QUESTION")]
     )
-    texts = [each.question for each in rows]
+    texts = [each.question for each in rows][:limit]
     if out:
         check_writable(out, questions)
-    prepare_for_models()
-    from ..training import Run
-    from ..training.comparisons import as_answer
+    if demonstrations:
+        check_writable(demonstrations, questions)
+        check_writable(demonstrations, out)
 
-    episodes = Run(run, corpus=corpus, policy=policy.value).answer(texts[:limit], n, seed)
+    choice = systems.Choice(run, model, base_url, corpus, n, policy, seed, recipe, overrides)
+    system = choice.open()
+    if isinstance(system, systems.RunSystem):
+        episodes = system.run.answer(texts, n, seed)
+    else:
+        file = demonstrations or out
+        found = system.answer(texts, file and file.with_name(f"{file.name}.progress"))
+        episodes = [found[each] for each in texts if each in found]
+
+    answers = [systems.plain(each) for each in episodes]
     if out:
-        write_records(out, map(as_answer, episodes))
+        write_records(out, answers)
+    if demonstrations:
+        _write_demonstrations(demonstrations, episodes)
     if as_json:
-        print("\n".join(as_answer(each).model_dump_json(exclude_none=True) for each in episodes))
+        print("\n".join(each.model_dump_json(exclude_none=True) for each in answers))
     else:
         shown = "\n\n\n".join(_cited(each, with_question=bool(questions)) for each in episodes)
-        print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", shown))  # no terminal escapes
+        systems.show(shown)
+
+
+def _write_demonstrations(path: Path, episodes: list["Episode"]) -> None:
+    from ..data.files import write_records
+    from ..data.progress import note
+    from ..policy.prompted import as_demonstration
+
+    kept = [each for each in map(as_demonstration, episodes) if each]
+    if not kept:
+        raise UserError(f"none of {len(episodes)} episode(s) ended in an answer that cites a quote")
+    write_records(path, kept)
+    note(f"{path}: {len(kept)} demonstration(s); {len(episodes) - len(kept)} cited nothing")
 
 
 def _cited(episode: "Episode", with_question: bool) -> str:
