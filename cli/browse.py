@@ -1,4 +1,4 @@
-"""`webgpt corpus build`, `webgpt page` and `webgpt browse`."""
+"""`webgpt page` and `webgpt browse`."""
 
 import json
 import sys
@@ -24,37 +24,6 @@ COMMANDS = (
     "Commands: Search <query> | Clicked on link <id> | Find in page: <text> | Quote: <text> | "
     "Scrolled down <1-3> | Scrolled up <1-3> | Top | Back | End: <Answer, Nonsense, Controversial>"
 )
-SKIPS_SHOWN = 20
-
-corpus_app = typer.Typer(
-    help="Offline, searchable webs.\n\nExample: webgpt corpus build notes/ --out corpus",
-    no_args_is_help=True,
-)
-
-
-@corpus_app.command()
-def build(
-    sources: Annotated[
-        list[Path],
-        typer.Argument(help="HTML, Markdown, text or PDF files or folders; JSON Lines; SQuAD."),
-    ],
-    out: Annotated[Path, typer.Option(help="The corpus folder. An older corpus is replaced.")],
-) -> None:
-    """Index pages so that the browser can search and open them.
-
-    A JSON Lines row is {url, title, text} or {url, title, html}.
-
-    Example: webgpt corpus build notes/ articles.jsonl --out corpus
-    """
-    from ..data.progress import note
-    from ..env.build import build_corpus
-
-    counts = build_corpus(sources, out)
-    for skipped in counts.skipped[:SKIPS_SHOWN]:
-        note(f"skipped {skipped.where}: {skipped.reason}")
-    if len(counts.skipped) > SKIPS_SHOWN:
-        note(f"skipped {len(counts.skipped) - SKIPS_SHOWN} more, listed in {out / 'skipped.txt'}")
-    print(f"{out}: {counts.pages} pages, {len(counts.skipped)} skipped")
 
 
 def page(

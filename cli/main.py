@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..data.errors import UserError
-from . import browse, data, label, run, train
+from . import browse, corpus, data, label, run, train
 
 app = typer.Typer(
     help="Teach a language model to answer questions by browsing and citing.",
@@ -18,7 +18,7 @@ app.command()(run.run)
 app.command()(run.answer)
 app.add_typer(train.train_app, name="train")
 data.data_app.command()(train.compare)
-app.add_typer(browse.corpus_app, name="corpus")
+app.add_typer(corpus.corpus_app, name="corpus")
 app.command()(browse.page)
 app.command()(browse.browse)
 app.add_typer(data.data_app, name="data")
