@@ -39,13 +39,13 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def open_text(path: Path, sample: int = ENCODING_SAMPLE) -> Iterator[TextIO]:
+def open_text(path: Path, whole: bool = False) -> Iterator[TextIO]:
     """A user's text file in any encoding, without its BOM and with every line ending in \\n.
 
-    The encoding is judged from the first `sample` bytes.
+    The encoding is judged from its start, or with `whole` from all of it.
     """
     with open_bytes(path) as file:
-        encoding = _encoding(file.read(sample), is_whole=not file.read(1))
+        encoding = _encoding(file.read(-1 if whole else ENCODING_SAMPLE), is_whole=not file.read(1))
         if encoding is None:
             raise UserError(f"{path}: not a text file; save it as UTF-8 text")
         file.seek(0)
@@ -66,7 +66,7 @@ def _encoding(content: bytes, is_whole: bool) -> str | None:
 
 
 def read_text(path: Path) -> str:
-    with open_text(path, sample=-1) as file:
+    with open_text(path, whole=True) as file:
         return file.read()
 
 

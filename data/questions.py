@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -23,22 +24,25 @@ def read_questions(path: Path) -> list[Question]:
 
 def iter_questions(path: Path) -> Iterator[Question]:
     """As `read_questions`, one at a time."""
-    count, empty, seen = 0, 0, set[str]()
+    count, left_out, seen = 0, Counter[str](), set[str]()
     for row in iter_rows(path):
         question = question_in(row)
         if question is None:
-            empty += 1
+            left_out["with an empty or deleted question"] += 1
             continue
         if is_system_output(row) or judged(row):
             if question.question in seen:
+                left_out["repeating a question"] += 1
                 continue
             seen.add(question.question)
         count += 1
         yield question
+    reasons = ", ".join(f"{rows} row(s) {reason}" for reason, rows in left_out.items())
+    reasons = f"; left out {reasons}" if reasons else ""
     if not count:
-        raise UserError(f"{path}: no questions found")
-    if empty:
-        note(f"{path}: left out {empty} row(s) with an empty or deleted question")
+        raise UserError(f"{path}: no questions found{reasons}")
+    if reasons:
+        note(f"{path}: {count} question(s){reasons}")
 
 
 def mix_questions(
@@ -63,7 +67,8 @@ def mix_questions(
         # Each source deals its questions at a pace set by its weight, so every prefix is fair.
         for place, question in enumerate(chance.sample(list(pool.values()), len(pool))):
             queue.append(((place + 0.5) / weight, len(queue), question))
-        ends.setdefault(path, (len(pool) + 0.5) / weight)
+        if pool:  # not just a repeat of earlier sources
+            ends[path] = (len(pool) + 0.5) / weight
     queue.sort()
     taken = (
         [each for each in queue if each[0] < min(ends.values())] if count is None else queue[:count]

@@ -67,7 +67,9 @@ def _find_header(lines: list[str], is_table: bool) -> Header | None:
             known = sum(column in COLUMNS for column in columns)
             # In a text file, commas between unknown words are prose.
             is_row = is_table or delimiter == "\t" or known == len(columns)
-            if any(column in ASKING for column in columns) and "?" not in line and is_row:
+            # A column may be called "Correct?", but "Prompt?" is a question.
+            names = [name for name, cell in zip(columns, cells, strict=True) if "?" not in cell]
+            if any(name in ASKING for name in names) and is_row and (is_table or "?" not in line):
                 is_title = not any(cell.strip().casefold() == "question" for cell in cells)
                 rank = (-known, is_title, number, -len(columns))
                 ranks.setdefault(rank, Header(number, delimiter, columns))

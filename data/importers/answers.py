@@ -1,11 +1,13 @@
 """Any system's answers, from any supported file."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError
 from ..progress import note
 from ..records import Answer, Question
+from ..text import citations
 from .cells import Row
 from .layouts import answers_in, gold_in
 from .rows import iter_rows
@@ -38,14 +40,26 @@ def read_answers_with_gold(path: Path) -> list[tuple[Answer, Question | None]]:
 
 
 def _answers_by_row(path: Path) -> Iterator[tuple[Row, list[Answer]]]:
-    count = empty = unasked = 0
+    count, flaws = 0, Counter[str]()
     for row in iter_rows(path):
         answers = answers_in(row)
         count += len(answers)
-        empty += sum(not each.answer for each in answers)
-        unasked += sum(not each.question for each in answers)
+        flaws.update(flaw for each in answers for flaw in _flaws(each))
         yield row, answers
     if not count:
         raise UserError(f"{path}: no answers found")
-    if empty or unasked:
-        note(f"{path}: {count} answer(s), {empty} of them empty and {unasked} without a question")
+    if flaws:
+        listed = ", ".join(f"{number} {flaw}" for flaw, number in flaws.most_common())
+        note(f"{path}: {count} answer(s), of which {listed}")
+
+
+def _flaws(answer: Answer) -> Iterator[str]:
+    """The last two are also how references look when their column was not understood."""
+    if not answer.question:
+        yield "without a question"
+    if not answer.answer:
+        yield "empty"
+    if max(citations(answer.answer), default=0) > len(answer.references):
+        yield "citing a reference that is not given"
+    if not all(each.extract for each in answer.references):
+        yield "with a reference that has no text"

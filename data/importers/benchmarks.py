@@ -12,7 +12,7 @@ Fields = dict[str, Any]
 
 def published_fields(row: Row) -> Fields | None:
     """What the row's layout, if it is a known one, says differently from a plain question list."""
-    if row.has("version", "question") and row.text("version").isdigit():  # ours: already clean
+    if row.is_versioned and row.has("gold_answers", "evidence"):  # ours: already clean
         return None
     layouts = (eli5.reddit_post, eli5.alce_post, eli5.kilt_task, _trivia, _multiple_choice)
     layouts += (_truthful, _word_problem, _worked_problem)
@@ -63,6 +63,7 @@ def _right_option(row: Row, key: str, labels: list[str], choices: list[str]) -> 
     """A key is an option's label, its place from 0, its text or its letter."""
     places = [str(place) for place in range(len(choices))]
     is_text = isinstance(row.get("answer"), str) and not row.name(("answer_key", "gold", "label"))
+    key = key if key in choices else _plain(key)
     for keys in (labels, choices if is_text else [], places, ascii_uppercase, choices):
         if key in list(keys)[: len(choices)]:
             return choices[keys.index(key)]
@@ -95,7 +96,9 @@ def _word_problem(row: Row) -> Fields | None:
     """SVAMP has the question apart from its story; MAWPS has the numbers apart from both."""
     if not row.has("question", "equation", "answer") or not row.name(("numbers", "body")):
         return None
-    text = row.text("question")
+    text, answer = row.text("question"), row.text("answer")
+    if not (row.text("equation") and re.fullmatch(r"-?[0-9]*\.?[0-9]+", answer)):
+        raise row.error(f"expected an equation, and an answer such as 1200.5, not {answer!r:.40}")
     if row.has("numbers"):
         numbers = {f"number{i}": _plain(each) for i, each in enumerate(row.text("numbers").split())}
         if missing := set(re.findall(r"\bnumber\d+\b", text)) - set(numbers):
@@ -103,7 +106,7 @@ def _word_problem(row: Row) -> Fields | None:
         text = re.sub(r"\bnumber\d+\b", lambda name: numbers[name[0]], text)
     elif body := row.text("body"):
         text = f"{body}{'' if body[-1] in '.,?!:' else '.'} {text}"
-    return {"question": text, "gold_answers": [_plain(row.text("answer"))], "answer": ""}
+    return {"question": text, "gold_answers": [_plain(answer)], "answer": ""}
 
 
 def _worked_problem(row: Row) -> Fields | None:

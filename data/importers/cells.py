@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,14 +28,20 @@ class Row:
 
     def has(self, *names: str) -> bool:
         """Whether it has all of these columns, empty or not."""
-        return all(name in self.fields for name in names)
+        return all(map(self.fields.__contains__, names))
+
+    @property
+    def is_versioned(self) -> bool:
+        """As every record that we write is."""
+        return isinstance(self.get("version"), int)
 
     def name(self, names: Iterable[str]) -> str | None:
         """The first of these columns that it has."""
-        return next((name for name in names if name in self.fields), None)
+        return next(filter(self.fields.__contains__, names), None)
 
     def get(self, *names: str) -> Any:
-        return pick(self.fields, names)
+        name = self.name(names)
+        return None if name is None else self.fields[name]
 
     def text(self, *names: str) -> str:
         value = tidy(self.get(*names))
@@ -44,14 +51,24 @@ class Row:
             raise self.error(f"{self.name(names)}: expected text")
         return value or ""
 
+    def items(self, *names: str) -> list[Any]:
+        return as_list(self.whole(self.get(*names), self.name(names)))
+
+    def whole(self, cell: Any, name: str | None) -> Any:
+        """A cell's list or object. One that was cut or mistyped must not pass for a single item."""
+        value = parsed(cell)
+        if looks_structured(value):
+            raise self.error(f"{name}: starts like a list, but is not valid JSON or Python")
+        return value
+
     def texts(self, *names: str) -> list[str]:
-        items = [tidy(item) for item in as_list(self.get(*names))]
+        items = [tidy(item) for item in self.items(*names)]
         if not all(item is None or isinstance(item, str) for item in items):
             raise self.error(f"{self.name(names)}: expected text, or a list of texts")
         return [item for item in items if item]
 
     def number(self, name: str) -> float:
-        value = str(tidy(self.get(name))).replace("−", "-")
+        value = unicodedata.normalize("NFKC", str(tidy(self.get(name)))).replace("−", "-")
         try:  # a decimal comma, unless it could be parting thousands
             return float(re.sub(r"^([-+]?\d),(\d{1,2}|\d{4,})$", r"\1.\2", value))
         except ValueError:
@@ -71,19 +88,17 @@ def named(fields: dict[Any, Any]) -> dict[str, Any]:
     return {name: fields.get(name, value) for name, value in loose.items()}
 
 
-def pick(fields: dict[str, Any], names: Iterable[str]) -> Any:
-    return next((fields[name] for name in names if name in fields), None)
-
-
 def tidy(value: Any) -> Any:
     """Text without padding. A number, such as a year, is text too."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value != value:  # NaN, a data frame's empty cell
         return None
+    if isinstance(value, float) and value.is_integer():  # a column with a gap turns into floats
+        return str(int(value))
     if isinstance(value, str | int | float):
         # Half a surrogate pair, left by a tool that cut a string, cannot be written as UTF-8.
-        return re.sub("[\ud800-\udfff]", "\ufffd", str(value).strip())
+        return re.sub("[\ud800-\udfff]", "\ufffd", str(value).replace("\xa0", " ").strip())
     return value
 
 
@@ -95,7 +110,7 @@ def parsed(value: Any) -> Any:
     """A cell's list or object, written as JSON or as Python prints it. Other values as they are."""
     if not looks_structured(value):
         return value
-    text = value.strip()
+    text = value.replace("\xa0", " ").strip()
     try:
         return json.loads(text, strict=False)
     except ValueError:

@@ -17,7 +17,8 @@ CHUNK = 1 << 20  # characters
 
 Rows = Iterator[tuple[int, Any]]
 
-_GAP = re.compile(r"(?:[\s,\ufeff]+|```\w*)*")  # a Markdown fence or a stray comma is harmless
+# Between rows, a Markdown fence, a comment or a stray comma is harmless.
+_GAP = re.compile(r"(?:[\s,\ufeff]+|```\w*|(?:#|//).*\n)*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -125,21 +126,29 @@ def _asks(value: Any) -> bool:
     return isinstance(value, dict) and any(column_name(key) in ASKING for key in value)
 
 
+def _by_column(members: dict[str, Any]) -> list[Any]:
+    """RAGAS and data frames store a list for each column, or an object by row number."""
+    values = list(members.values())
+    asked = next(value for key, value in members.items() if column_name(key) in ASKING)
+    if isinstance(asked, dict) and all(key.isdigit() for key in asked):
+        if all(isinstance(each, dict) and each.keys() == asked.keys() for each in values):
+            return [{name: members[name][index] for name in members} for index in asked]
+    elif isinstance(asked, list):
+        is_even = all(isinstance(each, list) and len(each) == len(asked) for each in values)
+        if is_even and len(values) > 1 and all(isinstance(each, str) for each in asked):
+            return [dict(zip(members, row, strict=True)) for row in zip(*values, strict=True)]
+        if asked is members.get("questions"):
+            return asked
+    return []
+
+
 def _rows_in(members: dict[str, Any]) -> list[Any] | None:
     """The rows of one object: it is a row itself, or holds them by column, by id or in a list."""
     values = list(members.values())
     if {"columns", "data"} <= set(members):  # a data frame, split
         return [dict(zip(members["columns"], row, strict=False)) for row in members["data"]]
     if _asks(members):
-        if all(isinstance(each, dict) and each.keys() == values[0].keys() for each in values):
-            return [{name: members[name][index] for name in members} for index in values[0]]
-        if all(isinstance(each, list) and len(each) == len(values[0]) for each in values):
-            if len(values) == 1:
-                return values[0]
-            return [dict(zip(members, row, strict=True)) for row in zip(*values, strict=True)]
-        if not isinstance(members.get("questions"), list):
-            return [members]
-        return members["questions"]
+        return _by_column(members) or [members]
     if values and all(_asks(each) for each in values):
         return values
     lists = [each for each in values if isinstance(each, list) and each]

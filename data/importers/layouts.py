@@ -8,8 +8,8 @@ from . import lfqa
 from .benchmarks import published_fields
 from .cells import Row, as_list, tidy
 from .chats import exchange, question_text
-from .pairs import judged, source_of, with_record_fields
-from .references import REFERENCES, make_answer, references_in
+from .pairs import judged, source_of
+from .references import REFERENCES, make_answer, references_in, single_answer
 
 Kind = Literal["questions", "answers", "comparisons"]
 
@@ -38,15 +38,19 @@ def is_system_output(row: Row) -> bool:
     """A bare `question` and `answer` could be either; these columns settle it."""
     if lfqa.is_lfqa(row) or _response_column(row):
         return True
-    marks = (*REFERENCES, "system", "model")
-    return row.has("answer") and bool(row.name(marks)) and not published_fields(row)
+    marks = (*REFERENCES, "system", "model", "ground_truth", "reference_answer")
+    return (
+        row.has("answer")
+        and bool(row.name(marks) or references_in(row))
+        and not published_fields(row)
+    )
 
 
 def _response_column(row: Row) -> str | None:
     name = row.name(RESPONSE)
     value = row.get(*RESPONSE)
     is_kilt = name == "output" and isinstance(value, list) and row.has("id", "input")
-    is_record = row.has("version", "answer") and isinstance(row.get("version"), int)
+    is_record = row.is_versioned and row.has("answer")
     # `result` is as often a verdict on the `answer` beside it.
     return None if is_kilt or is_record or (name == "result" and row.has("answer")) else name
 
@@ -58,7 +62,7 @@ def answers_in(row: Row) -> list[Answer]:
     published = published_fields(row) or {}
     question = _asked(row, published)
     if question is None:
-        raise row.error("expected an object with `question` and `answer` fields")
+        raise row.error("question: missing; expected `question` and `answer` fields")
     if lfqa.is_lfqa(row):
         return [
             make_answer(row, question, text, seen).model_copy(update={"system": system})
@@ -70,8 +74,7 @@ def answers_in(row: Row) -> list[Answer]:
         text = published.get("answer") or row.text("answer")
     else:
         raise row.error("answer: missing; expected an `answer`, `response` or `output` field")
-    references = references_in(row) or row.get("evidence")
-    return [with_record_fields(row, make_answer(row, question, text, references))]
+    return [single_answer(row, question, text)]
 
 
 def _asked(row: Row, published: dict[str, Any]) -> str | None:
@@ -108,8 +111,9 @@ def gold_in(row: Row) -> Question | None:
         gold = _gold_of_pair(row, found.answers[0].question)
     else:
         fields = _plain_fields(row, published_fields(row) or {}) | {"evidence": []}
-        if not (_response_column(row) or _has_own_reference(row)):
-            fields["answer"] = ""  # it is the answer that is being scored
+        if not _response_column(row):  # `answer` is then what is being scored
+            is_short = isinstance(row.get(*REFERENCE_ANSWER), list)
+            fields["answer"] = "" if is_short else row.text(*REFERENCE_ANSWER)
         gold = validate(Question, fields, row.where) if fields["question"] else None
     return gold if gold and (gold.answer or gold.gold_answers or gold.claims) else None
 
@@ -126,7 +130,7 @@ def _gold_of_pair(row: Row, question: str) -> Question | None:
 def _plain_fields(row: Row, published: dict[str, Any]) -> dict[str, Any]:
     """A `Question`'s fields. A column is read only if the row's layout has not given that field."""
     fields = {"question": _asked(row, published), "source": source_of(row)} | published
-    if isinstance(row.get("version"), int):
+    if row.is_versioned:
         fields["version"] = row.get("version")
     if "answer" not in fields:
         name = row.name(REFERENCE_ANSWER) if is_system_output(row) else None
@@ -152,7 +156,7 @@ def _plain_fields(row: Row, published: dict[str, Any]) -> dict[str, Any]:
 
 def _golds(row: Row, *names: str) -> list[str]:
     golds = []
-    for item in as_list(row.get(*names)):
+    for item in row.items(*names):
         is_span = isinstance(item, dict) and "text" in item  # as in SQuAD, flattened
         golds += as_list(item["text"]) if is_span else item if isinstance(item, list) else [item]
     return row.part({"gold_answers": golds}).texts("gold_answers")

@@ -9,7 +9,7 @@ from ..files import validate
 from ..records import Answer, Comparison, Source
 from .cells import Row, as_list, parsed
 from .chats import exchange, question_text
-from .references import make_answer, references_in
+from .references import make_answer, references_in, single_answer
 
 CHOSEN = ("chosen", "chosen_response", "response_chosen", "preferred")
 REJECTED = ("rejected", "rejected_response", "response_rejected", "dispreferred")
@@ -61,11 +61,8 @@ def _record(row: Row) -> Judged | None:
     if row.has("answer") or not sides or not all(side.has("answer") for side in sides):
         return None
     question = _question(row)
-    answers = []
-    for side in sides:
-        own = side.text("question") if side.has("question") else question
-        answer = make_answer(side, own, side.text("answer"), references_in(side))
-        answers.append(with_record_fields(side, answer))
+    asked = (row.part({"question": question} | side.value) for side in sides)
+    answers = [single_answer(side, side.text("question"), side.text("answer")) for side in asked]
     fields = row.fields | {"question": question, "answers": answers}
     fields |= (
         {"score": row.number("score")} if row.has("score") else {"score": 0, "source": "model"}
@@ -74,21 +71,6 @@ def _record(row: Row) -> Judged | None:
     record = validate(Comparison, fields, row.where)
     scores = {(0, 1): record.score} if row.has("score") else {}
     return Judged(answers, scores, record.source, record.annotations, is_record=True)
-
-
-def with_record_fields(row: Row, answer: Answer) -> Answer:
-    """Who wrote it, and what else our own answer records hold."""
-    system = next((row.get(name) for name in ("system", "model") if row.get(name)), None)
-    fields = {
-        "system": row.text("system" if row.get("system") else "model")
-        if isinstance(system, str | int | float)
-        else None,
-        "reward": row.number("reward") if row.text("reward") else None,
-        "citations": "derived" if row.get("citations") == "derived" else None,
-    }
-    if isinstance(row.get("version"), int):
-        fields["version"] = row.get("version")
-    return validate(Answer, dict(answer) | fields, row.where)
 
 
 def _openai(row: Row) -> Judged | None:

@@ -1,12 +1,16 @@
 """References as other systems write them. Each keeps its place, since `[n]` counts places."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
+from pydantic import ValidationError
+
 from ..citations import normalize_markers
-from ..records import Answer, Reference
+from ..files import validate
+from ..records import FORMAT_VERSION, Answer, Reference
 from ..text import citations
-from .cells import Row, as_items, looks_structured, named, parsed, tidy
+from .cells import Row, as_items, as_list, named, parsed, tidy
 
 REFERENCES = (
     *("references", "quotes", "docs", "retrieved_contexts", "contexts", "retrieval_context"),
@@ -18,7 +22,9 @@ EXTRACT += ("context", "chunk", "excerpt", "contents", "document", "summary")
 TITLE = ("title", "name", "heading", "document_title")
 URL = ("url", "link", "href", "uri", "source_url", "source")
 MAX_NUMBER = 999
+MAX_NAME = 100  # characters
 
+_COLUMN = re.compile(r"(?:context|reference|passage|doc|document|source|quote)_?(\d+)")
 _ADDRESS = re.compile(r"https?://[^\s<>]*[^\s<>.,;)\]]")
 _DOMAIN = re.compile(r"\s*\(((?:[\w-]+\.)+(?:[a-z]{2,}|xn--[\w-]+)(?::\d+)?)\)$")
 _FILE_NAME = re.compile(r"\.(js|pdf|txt|html?|docx?|csv|json|exe|jpg|png)$")
@@ -37,16 +43,37 @@ def make_answer(row: Row, question: str, text: str, references: Any) -> Answer:
     return Answer(question=question, answer=normalize_markers(text), references=given or listed)
 
 
+def single_answer(row: Row, question: str, text: str) -> Answer:
+    """The answer of a row that has one, with who wrote it and what else our records hold."""
+    if row.is_versioned and row.has("references") and text == row.text("answer"):
+        with suppress(ValidationError):  # ours, unless edited: a quote stays as it was on its page
+            own = Answer.model_validate(row.value | {"question": question})
+            return own.model_copy(update={"answer": normalize_markers(own.answer)})
+    answer = make_answer(row, question, text, references_in(row) or row.get("evidence"))
+    names = (tidy(row.get(name)) for name in ("system", "model"))  # a long one is a system prompt
+    fields = {
+        "version": row.get("version") if row.is_versioned else FORMAT_VERSION,
+        "system": next((n for n in names if isinstance(n, str) and 0 < len(n) <= MAX_NAME), None),
+        "reward": row.number("reward") if tidy(row.get("reward")) else None,
+        "citations": "derived" if row.get("citations") == "derived" else None,
+    }
+    return validate(Answer, dict(answer) | fields, row.where)
+
+
 def references_in(row: Row) -> Any:
-    """In our own records, `citations` only says that the markers are derived."""
-    cells = (row.get(name) for name in REFERENCES if row.has(name))
-    return next((cell for cell in cells if tidy(cell) not in (None, "", [], "derived")), None)
+    """The first column of references that is filled, or the cells of `context_1`, `context_2`…"""
+    for name in filter(row.has, REFERENCES):
+        # `citations` may only list the numbers that were cited, or say that they are derived.
+        items = as_list(row.get(name))
+        if items != ["derived"] and not all(isinstance(each, int) for each in items):
+            return row.get(name)
+    columns = {int(m[1]): row.get(m[0]) for name in row.fields if (m := _COLUMN.fullmatch(name))}
+    filled = {number: cell for number, cell in columns.items() if tidy(cell)}
+    return {number + (0 in columns): cell for number, cell in filled.items()}
 
 
 def read_references(row: Row, cell: Any) -> list[Reference]:
-    value = parsed(cell)
-    if looks_structured(value) and value.strip()[-1] != '"' and not _is_prose(value):
-        raise row.error("the references start like a list, but are not valid JSON or Python")
+    value = row.whole(cell, "references")
     if isinstance(value, str) and (notes := _notes(value.strip(), _NOTE)):
         value = notes
     if isinstance(value, dict) and value and all(str(key).strip("[]").isdigit() for key in value):
@@ -55,11 +82,6 @@ def read_references(row: Row, cell: Any) -> list[Reference]:
             raise row.error(f"references must be numbered from 1 to at most {MAX_NUMBER}")
         value = [numbered.get(number) for number in range(1, max(numbered) + 1)]
     return [_reference(row, item) for item in as_items(value)]
-
-
-def _is_prose(text: str) -> bool:
-    """Such as `["Hamlet"] is a play.`, whose bracket closes before the end."""
-    return bool(re.match(r"\[[^\[\]]*\]\s*\w", text.strip()))
 
 
 def _reference(row: Row, item: Any) -> Reference:
@@ -72,14 +94,24 @@ def _reference(row: Row, item: Any) -> Reference:
         return Reference(url=text, extract="") if is_address else Reference(extract=text)
     about = parsed(named(item).get("metadata"))  # LangChain's and LlamaIndex's
     cells = row.part((named(about) if isinstance(about, dict) else {}) | named(item))
-    if not cells.name((*EXTRACT, *URL)):
-        raise row.error(f"a reference has no `extract` or `text`, only {', '.join(map(str, item))}")
     title, url = cells.text(*TITLE), cells.text(*URL)
     if cells.name(URL) == "source" and "://" not in url:  # a file's name, say
         title, url = title or url, ""
     if not url and (domain := _DOMAIN.search(title)) and not _FILE_NAME.search(domain[1]):
         title, url = title[: domain.start()], f"https://{domain[1]}/"
-    return Reference(title=title, url=url or None, extract=cells.text(*EXTRACT))
+    return Reference(title=title, url=url or None, extract=_extract(cells))
+
+
+def _extract(cells: Row) -> str:
+    """Under an unknown name, the passage is the only other field that has several words."""
+    if name := cells.name(EXTRACT):
+        value = cells.get(name)
+        return " ".join(cells.texts(name)) if isinstance(value, list) else cells.text(name)
+    others = {name: value for name, value in cells.fields.items() if name not in (*TITLE, *URL)}
+    prose = [name for name, value in others.items() if isinstance(value, str) and " " in value]
+    if len(prose) > 1 or not (prose or cells.name((*TITLE, *URL))):
+        raise cells.error(f"a reference needs a `text` field; this has: {', '.join(cells.fields)}")
+    return cells.text(*prose)
 
 
 def _flat(items: Any) -> list[Any]:
