@@ -36,7 +36,7 @@ class NliModel:
         self.max_tokens: int = min(MAX_TOKENS, context, self.tokenizer.model_max_length)
         self.device = choose_device(HardwareSettings())
         # On a CPU, padding costs more than larger batches save.
-        self.batch = 4 if self.device.type == "cpu" else 64
+        self.batch = 8 if self.device.type == "cpu" else 64
         if self.tokenizer.pad_token is None or config.pad_token_id is None:
             self.batch = 1
         place(self.model, self.device)
