@@ -4,10 +4,12 @@ from .browser import Browser, Choices
 from .build import build_corpus
 from .corpus import Corpus
 from .derive import derive_demonstrations
+from .live.folder import create_live_web
 from .observation import answer_prompt
 from .replay import check_replay, replay
 from .script import scripted_episode
-from .web import PageError, RecordedWeb, Web
+from .web import PageError, RecordedWeb, Web, WebUnavailable
+from .webs import open_web
 
 __all__ = [
     "Browser",
@@ -16,10 +18,13 @@ __all__ = [
     "PageError",
     "RecordedWeb",
     "Web",
+    "WebUnavailable",
     "answer_prompt",
     "build_corpus",
     "check_replay",
+    "create_live_web",
     "derive_demonstrations",
+    "open_web",
     "replay",
     "scripted_episode",
 ]

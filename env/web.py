@@ -13,6 +13,10 @@ class PageError(Exception):
     """A page did not open. The browser shows the message as an error page."""
 
 
+class WebUnavailable(UserError):
+    """An outage, spent credit, a spent budget or a gap in a replay: no fault of the policy."""
+
+
 class Web(Protocol):
     """Any exception but `PageError` passes through the browser: an outage is no empty result."""
 

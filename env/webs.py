@@ -1,0 +1,40 @@
+"""Opening whichever kind of web a user names."""
+
+import hashlib
+from pathlib import Path
+
+from .corpus import Corpus
+from .live.folder import create_live_web, is_live_web, read_manifest
+from .live.web import LiveWeb
+from .web import Web
+from .zim import Zim, is_zim
+
+ZIM_HEADER_BYTES = 80  # they hold the file's UUID
+
+
+def open_web(where: Path | str, interactive: bool = False) -> Web:
+    """A corpus folder, a ZIM file or a live web's folder. `interactive`: a person is waiting."""
+    path = Path(where)
+    if is_live_web(path):
+        return LiveWeb(path, interactive)
+    if is_zim(path):
+        return Zim(path)
+    return Corpus(path)
+
+
+def choose_web(where: Path | None, search: str | None) -> Path | None:
+    """What `--corpus` and `--search` name. Given both, the first is the live web's folder."""
+    return create_live_web(search, where) if search else where
+
+
+def web_as_input(where: Path) -> tuple[dict[str, str], list[Path]]:
+    """What a stage that browses `where` adds to its config, and to its inputs.
+
+    A live web's record grows while the stage runs, and a ZIM file is too large to hash.
+    """
+    if is_live_web(where):
+        return {"web": read_manifest(where).id}, []
+    if is_zim(where):
+        with where.open("rb") as file:
+            return {"web": hashlib.sha256(file.read(ZIM_HEADER_BYTES)).hexdigest()}, []
+    return {}, [where]
