@@ -6,7 +6,7 @@
 
 from .answers import iter_answer_groups, iter_answers, read_answers, read_answers_with_gold
 from .comparisons import iter_comparisons, read_comparisons
-from .eli5 import clean_question, fact_check_questions, post_title
+from .eli5 import clean_question, fact_check_questions
 from .kinds import detect_kind
 
 __all__ = [
@@ -16,7 +16,6 @@ __all__ = [
     "iter_answer_groups",
     "iter_answers",
     "iter_comparisons",
-    "post_title",
     "read_answers",
     "read_answers_with_gold",
     "read_comparisons",

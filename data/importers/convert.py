@@ -69,7 +69,8 @@ def convert(files: Sequence[Path], out: Path, options: ImportOptions) -> tuple[i
 
 def _kind(files: Sequence[Path], options: ImportOptions) -> Kind:
     """The one that `--as` or another option asks for, or else the files' own."""
-    kind, flags = options.kind, options.flags()
+    kind: Kind | None = options.kind
+    flags = options.flags()
     if options.fact_check and kind == "questions":  # which are made from answers
         kind = "answers"
     kind = kind or next((USES[flag][0] for flag in flags if len(USES[flag]) == 1), None)
@@ -78,7 +79,7 @@ def _kind(files: Sequence[Path], options: ImportOptions) -> Kind:
         if len(kinds) > 1:
             held = " and ".join(f"{file} holds {each}" for each, file in kinds.items())
             raise UserError(f"{held}; choose what to take with --as")
-        [kind] = kinds
+        kind = next(iter(kinds))
     if unfit := [flag for flag in flags if kind not in USES[flag]]:
         raise UserError(f"{unfit[0]} is for {' or '.join(USES[unfit[0]])}, not {kind}")
     return kind

@@ -30,11 +30,6 @@ def clean_question(title: str, body: str = "") -> str:
     return text if _ASKS.search(text) else EXPLAIN + text
 
 
-def post_title(question: str) -> str:
-    """Undoes `clean_question`, to match a question with a file that has only the post's title."""
-    return question.removeprefix(EXPLAIN).partition("\n\n")[0].strip()
-
-
 def fact_check_questions(answers: Iterable[Answer]) -> Iterator[Question]:
     """The paper's fact-check form of each answer. It is held out when its question is."""
     left_out = 0

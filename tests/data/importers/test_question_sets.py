@@ -10,7 +10,7 @@ from webgpt.data import (
     read_questions,
     write_records,
 )
-from webgpt.data.importers import clean_question, post_title
+from webgpt.data.importers import clean_question
 
 POST = {
     "question": "Explain: Tides\n\nSee https://a.example/",
@@ -39,7 +39,7 @@ OPTIONS = [{"text": "ice", "label": "1"}, {"text": "gas", "label": "2"}]
     ],
 )
 def test_the_papers_clean_up(title, body, question):
-    assert (clean_question(title, body), post_title(question)) == (question, title)
+    assert clean_question(title, body) == question
 
 
 @pytest.mark.parametrize(
