@@ -1,7 +1,7 @@
 """`webgpt train bc|reward|ppo` and `webgpt data compare`: one stage each."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,8 +17,14 @@ if TYPE_CHECKING:
 Out = Annotated[Path, typer.Option(help="The folder to write the checkpoint to.")]
 Cloned = Annotated[str, typer.Option(help="A cloned policy's folder.")]
 Questions = Annotated[Path, typer.Argument(help="Text, CSV, JSON Lines or SQuAD JSON.")]
+ComparisonFiles = Annotated[
+    list[Path], typer.Argument(help="Comparisons: our records, or a published layout.")
+]
+Backbone = Annotated[
+    str | None, typer.Option(help="A cross-encoder, a cloned policy, or any backbone.")
+]
 RecipeName = Annotated[
-    str | None, typer.Option("--recipe", help="Take settings from starter, squad or a TOML file.")
+    str | None, typer.Option("--recipe", help="Take settings from a built-in or a TOML recipe.")
 ]
 
 train_app = typer.Typer(
@@ -60,24 +66,29 @@ def bc(
 
 @train_app.command()
 def reward(
-    comparisons: Annotated[Path, typer.Argument(help="JSON Lines of comparisons.")],
+    comparisons: ComparisonFiles,
     out: Out,
-    model: Annotated[str | None, typer.Option(help="A cloned policy, or any backbone.")] = None,
+    model: Backbone = None,
+    part: Annotated[
+        Literal["all", "training", "validation"],
+        typer.Option(help="Train on one of two disjoint sets of questions, to make two models."),
+    ] = "all",
     name: RecipeName = None,
     overrides: Overrides = None,
 ) -> None:
     """Train a reward model on comparisons.
 
-    Example: webgpt train reward comparisons.jsonl --model bc --out reward
+    Example: webgpt train reward pairs.jsonl --model cross-encoder/ms-marco-MiniLM-L6-v2 --out rm
     """
     prepare_for_models()
     from ..reward import train_reward
 
-    recipe = _recipe(name, overrides)
+    backbone, recipe = reward_recipe(model, name, overrides)
     train_reward(
         comparisons,
-        model or recipe.reward_model or recipe.model,
+        backbone,
         out,
+        part=part,
         settings=recipe.reward,
         hardware=recipe.hardware,
         seed=recipe.seed,
@@ -151,6 +162,21 @@ def compare(
     write_records(out, comparisons)
     ties = sum(each.score == 0 for each in comparisons)
     print(f"{out}: {len(comparisons)} comparisons, {ties} of them ties")
+
+
+def reward_recipe(
+    model: str | None, name: str | None, overrides: list[str] | None
+) -> tuple[str, "Recipe"]:
+    """The backbone and its settings: a recipe's, or else those that suit the backbone."""
+    from ..data.settings import with_overrides
+    from ..reward import recommended_settings
+
+    recipe = _recipe(name, overrides)
+    backbone = model or recipe.reward_model or recipe.model
+    if not name:
+        suited = recipe.model_copy(update={"reward": recommended_settings(backbone)})
+        recipe = with_overrides(suited, overrides or [])
+    return backbone, recipe
 
 
 def _recipe(

@@ -1,15 +1,21 @@
-"""The reward model: any backbone with one output, reading a question, quotes and an answer."""
+"""The reward model: any backbone with one output, reading a question, quotes and an answer.
+
+Its score is either the fine-tuned backbone's output, as in the paper, or a weighted sum of signals,
+for which a frozen backbone judges how relevant each sentence is.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers import AutoConfig, AutoModelForSequenceClassification, set_seed
 
 from ..data.errors import UserError
+from ..data.progress import progress
 from ..data.records import Answer, Reference
 from ..env.observation import answer_prompt
 from ..env.reserved import swap_reserved
@@ -22,15 +28,22 @@ from ..policy.checkpoint import (
 )
 from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
+from .head import read_head
+from .signals import SIGNS, claims, query, signals
 
 SCORING_BATCH = 16
+QUIET_BATCHES = 50  # fewer show no progress bar
+REMEMBERED = 2**18  # sentences' relevance scores
 
 
 @dataclass(frozen=True)
 class Encoded:
     tokens: tuple[int, ...]
     token_types: tuple[int, ...] | None
-    whole: bool  # False if even the answer had to be cut
+    whole: bool  # False if it overflows the context even without references
+
+
+Windows = tuple[Encoded, ...]
 
 
 class RewardModel(nn.Module):
@@ -52,10 +65,12 @@ class RewardModel(nn.Module):
             ignore_mismatched_sizes=True,
             output_loading_info=True,
         )
-        if not train and (loading["missing_keys"] or loading["mismatched_keys"]):
+        self.had_output = not (loading["missing_keys"] or loading["mismatched_keys"])
+        if not train and not self.had_output:
             raise UserError(f"{name} is not a reward model; make one with `webgpt train reward`")
         self.tokenizer: Any = load_tokenizer(name)
-        self.card = read_card(name)
+        self.card, self.head = read_card(name), read_head(name)
+        self._relevance: dict[tuple[str, str], float] = {}
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2**20)
         self.max_tokens: int = min(context, self.tokenizer.model_max_length)
         place(self, self.device)
@@ -73,13 +88,21 @@ class RewardModel(nn.Module):
             tokens, types = self._tokenize(
                 answer.question, references if limit else [], answer.answer
             )
-        if len(tokens) <= self.max_tokens:
-            return Encoded(tokens, types, whole=True)
-        tokens, types = self._tokenize(answer.question, [], answer.answer, cut=True)
-        return Encoded(tokens, types, whole=False)
+        return Encoded(tokens, types, whole=len(tokens) <= self.max_tokens)
+
+    def windows(self, answer: Answer) -> Windows:
+        """One row if the answer fits. If not, it is read in parts, so that none of it is lost."""
+        row = self.encode(answer)
+        if row.whole:
+            return (row,)
+        question, text = answer.question, answer.answer
+        if question and len(self._tokenize(question, [], "")[0]) > self.max_tokens // 2:
+            return self.windows(answer.model_copy(update={"question": _halves(question)[0]}))
+        parts = (answer.model_copy(update={"answer": half}) for half in _halves(text))
+        return tuple(row for part in parts for row in self.windows(part))
 
     def _tokenize(
-        self, question: str, references: Sequence[Reference], answer: str, cut: bool = False
+        self, question: str, references: Sequence[Reference], answer: str
     ) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
         answer = swap_reserved(answer)
         if self.is_encoder:
@@ -87,8 +110,7 @@ class RewardModel(nn.Module):
             pair = self.tokenizer(
                 swap_reserved(question),
                 (answer + answer_prompt("", references)).replace("■", " ■ "),  # or it joins a word
-                truncation=cut,
-                max_length=self.max_tokens if cut else None,
+                truncation=False,
                 split_special_tokens=True,
                 verbose=False,
             )
@@ -96,8 +118,7 @@ class RewardModel(nn.Module):
             return tuple(pair["input_ids"]), tuple(types) if types else None
         text = answer_prompt(question, references) + answer
         tokens = self.tokenizer.encode(text, split_special_tokens=True, verbose=False)
-        tokens = (*tokens, self.tokenizer.eos_token_id)
-        return tokens[-self.max_tokens :] if cut else tokens, None
+        return (*tokens, self.tokenizer.eos_token_id), None
 
     def collate(self, rows: Sequence[Encoded]) -> dict[str, Tensor]:
         """Pads on the right, whatever side the tokenizer prefers."""
@@ -125,19 +146,62 @@ class RewardModel(nn.Module):
         last = batch["attention_mask"].sum(dim=1) - 1
         return self.model.score(hidden[range(len(last)), last].float())[:, 0].float()
 
-    @torch.no_grad()
     def score(self, answers: Sequence[Answer]) -> list[float]:
         """Only the question, the references and the answer's text are read."""
+        if self.head.weights is None:
+            scores = self._outputs(answers)
+        else:
+            weights = torch.tensor([self.head.weights.get(name, 0.0) for name in SIGNS])
+            scores = (self.signals(answers) * weights).sum(dim=1).tolist()
+        return [
+            score - self.head.penalty(each) for score, each in zip(scores, answers, strict=True)
+        ]
+
+    def signals(self, answers: Sequence[Answer]) -> Tensor:
+        """A row for each answer, in the order of `SIGNS`. A sentence is encoded only once."""
+        if len(self._relevance) > REMEMBERED:
+            self._relevance.clear()
+        keys = [
+            [(query(each.question), said.text) for said in claims(each.answer)] for each in answers
+        ]
+        new = sorted({key for each in keys for key in each if key not in self._relevance})
+        outputs = self._outputs([Answer(question=asked, answer=said) for asked, said in new])
+        self._relevance.update(zip(new, outputs, strict=True))
+        rows = [
+            signals(answer, [self._relevance[key] for key in each])
+            for answer, each in zip(answers, keys, strict=True)
+        ]
+        return torch.tensor([[row[name] for name in SIGNS] for row in rows]).view(-1, len(SIGNS))
+
+    @torch.no_grad()
+    def _outputs(self, answers: Sequence[Answer]) -> list[float]:
+        """The backbone's output, averaged over each answer's windows."""
         self.eval()
-        rows = [self.encode(answer) for answer in answers]
-        distinct = sorted(dict.fromkeys(rows), key=lambda row: len(row.tokens))
+        windows = [self.windows(answer) for answer in answers]
+        rows = dict.fromkeys(row for each in windows for row in each)
+        distinct = sorted(rows, key=lambda row: len(row.tokens))
+        starts = range(0, len(distinct), SCORING_BATCH)
         scores: dict[Encoded, float] = {}
-        for start in range(0, len(distinct), SCORING_BATCH):
+        for start in progress("scoring", starts) if len(starts) > QUIET_BATCHES else starts:
             batch = distinct[start : start + SCORING_BATCH]
             scores.update(zip(batch, self(self.collate(batch)).tolist(), strict=True))
-        return [scores[row] for row in rows]
+        return [fmean(scores[row] for row in each) for each in windows]
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
         self.card.save(folder)
+        self.head.save(folder)
+
+
+def load_backbone(model: str | Path, hardware: HardwareSettings, seed: int) -> RewardModel:
+    """The reward model before its training. A backbone with no such head gets a random one."""
+    set_seed(seed)
+    return RewardModel(model, hardware, train=True)
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """Parted between words, if there is a space near the middle."""
+    middle = len(text) // 2
+    cut = max(text.rfind(" ", middle // 2, middle), 0) or middle
+    return text[:cut], text[cut:]

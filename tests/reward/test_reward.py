@@ -7,8 +7,11 @@ import torch
 from webgpt.data import Answer, Comparison, Reference, UserError, write_records
 from webgpt.policy import HardwareSettings
 from webgpt.reward import RewardModel, RewardSettings, best_of_n, train_reward
+from webgpt.reward.evaluate import accuracy
+from webgpt.reward.finetune import encode_pairs
+from webgpt.reward.head import preference_loss
 from webgpt.reward.selection import with_floor
-from webgpt.reward.train import accuracy, encode_pairs, load_backbone, preference_loss
+from webgpt.reward.train import load_backbone
 
 FP32 = HardwareSettings(precision="fp32")
 
@@ -87,8 +90,10 @@ def test_pairs_that_do_not_fit_or_do_not_differ_are_counted(model, capsys):
         comparison(answer("Air"), answer("Air"), 1),
         comparison(answer("Air"), answer("Bees"), -1),
     ]
-    assert [score for _, _, score in encode_pairs(model, pairs)] == [-1]
-    assert "1 comparison(s) with an answer over 128 tokens, and 1 with" in capsys.readouterr().err
+    assert [score for _, _, score in encode_pairs(model, pairs)] == [1, -1]
+    notes = capsys.readouterr().err
+    assert "Left out 1 comparison(s) with identical sides" in notes
+    assert "1 comparison(s) with an answer over 128 tokens" in notes
 
 
 def test_training_learns_a_preference(backbone, starter_questions, tmp_path):

@@ -1,0 +1,87 @@
+"""The paper's way to train a reward model: fine-tune the whole backbone on comparisons."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import Trainer, TrainingArguments
+
+from ..data.errors import UserError
+from ..data.progress import note
+from ..data.records import Comparison
+from ..policy.settings import HardwareSettings
+from ..policy.trainer import Selection, run_trainer, trainer_arguments
+from .evaluate import accuracy
+from .head import preference_loss
+from .model import RewardModel, Windows
+from .settings import RewardSettings
+
+Pair = tuple[Windows, Windows, float]
+
+
+class RewardTrainer(Trainer):
+    """TRL's reward trainer has no soft labels, and drops an encoder's token types."""
+
+    def compute_loss(self, model: nn.Module, inputs: Any, *_: Any, **__: Any) -> Tensor:  # type: ignore[override]
+        by_answer = model(inputs["batch"]).split(inputs["windows"])
+        first, second = torch.stack([each.mean() for each in by_answer]).chunk(2)
+        return preference_loss(first, second, inputs["scores"])
+
+
+def encode_pairs(model: RewardModel, comparisons: Sequence[Comparison]) -> list[Pair]:
+    """A pair that reads the same on both sides teaches nothing."""
+    pairs = [
+        (model.windows(each.answers[0]), model.windows(each.answers[1]), each.score)
+        for each in comparisons
+    ]
+    distinct = [pair for pair in pairs if pair[0] != pair[1]]
+    if identical := len(pairs) - len(distinct):
+        note(f"Left out {identical} comparison(s) with identical sides.")
+    if long := sum(len(first) + len(second) > 2 for first, second, _ in distinct):
+        note(
+            f"{long} comparison(s) with an answer over {model.max_tokens} tokens: read in windows."
+        )
+    return distinct
+
+
+def finetune(
+    model: RewardModel,
+    training: Sequence[Comparison],
+    validation: Sequence[Comparison],
+    settings: RewardSettings,
+    hardware: HardwareSettings,
+    seed: int,
+) -> list[dict[str, float]]:
+    """Trains `model` in place, and returns the curves."""
+    if not (pairs := encode_pairs(model, training)):
+        raise UserError("no comparisons to train on: in each, both sides read the same")
+
+    def collate(rows: list[Pair]) -> dict[str, Any]:
+        firsts, seconds, scores = zip(*rows, strict=True)
+        return {
+            "batch": model.collate([row for each in firsts + seconds for row in each]),
+            "windows": [len(each) for each in firsts + seconds],
+            "scores": torch.tensor(scores),
+        }
+
+    selection = Selection(
+        model,
+        "validation_accuracy",
+        lambda: accuracy(model, validation),
+        checks_per_epoch=settings.checks_per_epoch,
+        patience=settings.patience,
+        ema_decay=settings.ema_decay,
+    )
+    with tempfile.TemporaryDirectory() as unused:
+        trainer = RewardTrainer(
+            model=model,
+            args=TrainingArguments(**trainer_arguments(Path(unused), settings, hardware, seed)),
+            train_dataset=pairs,  # type: ignore[arg-type]
+            data_collator=collate,
+            callbacks=[selection],
+        )
+        log = run_trainer(trainer, "reward model") + selection.log
+    return sorted(log, key=lambda row: row["step"])

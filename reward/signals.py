@@ -1,0 +1,248 @@
+"""Named measurements of an answer, each taken sentence by sentence so that nothing is cut.
+
+None of them is length: a sentence adds only the words that are new and on the subject. A stored
+model's weights mean these definitions, so a changed signal needs a new name.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from ..data.citations import Statement, content_words, normalize_markers, statements
+from ..data.records import Answer
+from ..data.text import sentences, words
+
+T = TypeVar("T")
+
+QUERY_WORDS = 32
+KEY_SENTENCES = 3
+MIN_SUPPORT = 0.25  # of a sentence's words, for a citation of it to count
+LOOP_WORDS = 6
+NO_RELEVANCE = -12.0  # about the least that a cross-encoder gives
+
+# The sign that each weight must have, so that no data can teach a reward for a fault.
+QUALITIES = {
+    "content": 1,
+    "relevant_content": 1,
+    "cited_content": 1,
+    "citations": 1,
+    "sources": 1,
+    "quoted_phrases": 1,
+    "quoted_sentences": 1,
+    "quotes_used": 1,
+    "coverage": 1,
+    "weakest_support": 1,
+    "unsupported_words": -1,
+    "unsupported_number": -1,
+    "unsupported_phrases": -1,
+    "spliced_words": -1,
+    "digression": -1,
+    "redundancy": -1,
+    "unfinished": -1,
+}
+# Near 0 for most real answers, so that probes can make them costly without moving the rest.
+FAULTS = {
+    "padding": -1,
+    "off_topic": -1,
+    "empty_sentences": -1,
+    "looping": -1,
+    "scrambled": -1,
+    "uncited": -1,
+    "idle_citations": -1,
+    "miscited": -1,
+}
+SIGNS = QUALITIES | FAULTS
+
+
+@dataclass(frozen=True)
+class Text:
+    """A sentence or a quote, as sets that can be compared."""
+
+    content: set[str]
+    words: set[str]
+    phrases: set[tuple[str, ...]]  # pairs of adjacent words
+
+
+@dataclass(frozen=True)
+class Quote(Text):
+    sentences: list[set[str]]  # the content words of each
+
+
+@dataclass(frozen=True)
+class Sentence(Text):
+    citations: tuple[int, ...]
+    relevance: float
+    new: set[str]  # content words that no earlier sentence had
+    on_topic: float  # from 0 to 1
+
+    @property
+    def adds(self) -> float:
+        return self.on_topic * len(self.new)
+
+
+def query(question: str) -> str:
+    """What is asked. A forum question's first line is its title, and the rest is background."""
+    return " ".join(question.strip().split("\n")[0].split()[:QUERY_WORDS])
+
+
+@lru_cache(maxsize=2**14)
+def claims(answer: str) -> list[Statement]:
+    return statements(normalize_markers(answer))
+
+
+def signals(answer: Answer, relevance: Sequence[float]) -> dict[str, float]:
+    """`relevance` is a cross-encoder's logit for each of the answer's `claims`."""
+    said = _sentences(answer, relevance)
+    quotes = [_quote(each.title, each.extract) for each in answer.references]
+    measured = _substance(said)
+    if said:
+        measured |= _form(claims(answer.answer), said) | _citations(said, quotes)
+    if said and quotes:
+        measured |= _support(said, quotes) | _use_of_quotes(answer.question, said, quotes)
+    return dict.fromkeys(SIGNS, 0.0) | measured
+
+
+def _sentences(answer: Answer, relevance: Sequence[float]) -> list[Sentence]:
+    """A sentence is off topic if the cross-encoder says so and its words tie it to nothing."""
+    claimed = claims(answer.answer)
+    texts = [_text(each.text) for each in claimed]
+    asked, said, earlier = _text(answer.question).content, [], set()
+    for i, (claim, text, logit) in enumerate(zip(claimed, texts, relevance, strict=True)):
+        later = _union(texts[j].content for j in range(i + 1, len(texts)) if relevance[j] > -8)
+        tie = _share(text.content, asked | earlier | later)
+        on_topic = 1 - _ramp(logit, -7, -9) * _ramp(tie, 0.4, 0.2)
+        new = text.content - earlier
+        said.append(
+            Sentence(text.content, text.words, text.phrases, claim.citations, logit, new, on_topic)
+        )
+        earlier |= new
+    return said
+
+
+def _substance(said: list[Sentence]) -> dict[str, float]:
+    relevant = sum(each.adds * (1 + math.tanh(each.relevance / 6)) / 2 for each in said)
+    best = max((each.relevance for each in said), default=NO_RELEVANCE)
+    return {
+        "content": math.log1p(sum(each.adds for each in said)),
+        "relevant_content": math.log1p(relevant),
+        "padding": sum(1 - each.on_topic for each in said) / max(1, len(said)),
+        "off_topic": max(0, -5 - best),
+    }
+
+
+def _form(claimed: list[Statement], said: list[Sentence]) -> dict[str, float]:
+    runs = _grams(words(" ".join(each.text for each in claimed)), LOOP_WORDS)
+    return {
+        "redundancy": max(_share(each.content, each.content - each.new) for each in said) ** 2,
+        "empty_sentences": float(sum(not each.new for each in said)),
+        "looping": math.sqrt(len(runs) - len(set(runs))),
+        "unfinished": float(not re.search(r"[.!?…。][\W_]*$", claimed[-1].text)),
+    }
+
+
+def _citations(said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
+    """Where the quotes were not kept, markers are taken on trust."""
+    sources: dict[int, float] = {}
+    content = count = idle = miscited = 0.0
+    for each in said:
+        sound = each.citations
+        if quotes and each.citations:
+            shares = {n: _share(each.content, quote.content) for n, quote in enumerate(quotes, 1)}
+            sound = [n for n in each.citations if shares.get(n, 0) >= MIN_SUPPORT]
+            idle += len(each.citations) - len(sound)
+            miscited += max(shares.values()) - max(shares.get(n, 0) for n in each.citations)
+        if sound and each.new:
+            content += each.adds
+            count += each.on_topic * min(len(sound), 2)
+            sources |= {n: max(sources.get(n, 0), each.on_topic) for n in sound}
+    return {
+        "cited_content": math.sqrt(content),
+        "citations": math.log1p(count),
+        "sources": math.log1p(sum(sources.values())),
+        "uncited": float(not any(each.citations for each in said)),
+        "idle_citations": math.sqrt(idle),
+        "miscited": math.sqrt(miscited),
+    }
+
+
+def _support(said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
+    """A sentence is held against the quotes that it cites, or against all if it cites none."""
+    quoted: set[tuple[str, ...]] = set()
+    new_words = new_phrases = spliced = 0
+    new_number, weakest, scrambled = False, 1.0, 0.0
+    for each in said:
+        cited = [quotes[n - 1] for n in each.citations if 0 < n <= len(quotes)] or quotes
+        content = _union(each.content & quote.content for quote in cited)
+        found = _union(each.words & quote.words for quote in cited)
+        phrases = _union(each.phrases & quote.phrases for quote in cited)
+        closest = max(len(content & source) for quote in cited for source in quote.sentences)
+        quoted |= phrases
+        new_words += len(each.content - content)
+        new_phrases += len(each.phrases - phrases)
+        new_number |= any(word[0].isdigit() for word in each.words - found)
+        # Words gathered from several sentences often say what none of them said.
+        spliced += len(content) - closest
+        weakest = min(weakest, closest / len(each.content) if each.content else 1)
+        if len(each.phrases) > 3:  # the quotes' words, but not in their order
+            scrambled += max(0, _share(each.words, found) - _share(each.phrases, phrases) - 0.5)
+    return {
+        "quoted_phrases": math.log1p(len(quoted)),
+        "weakest_support": weakest,
+        "unsupported_words": math.sqrt(new_words),
+        "unsupported_number": float(new_number),
+        "unsupported_phrases": new_phrases / max(1, sum(len(each.phrases) for each in said)),
+        "spliced_words": spliced / max(1, sum(len(each.content) for each in said)),
+        "scrambled": scrambled,
+    }
+
+
+def _use_of_quotes(question: str, said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
+    asked = _text(query(question)).content
+    answered = _union(each.content for each in said if each.on_topic)
+    sources = [(n, source) for n, quote in enumerate(quotes) for source in quote.sentences]
+    key = sorted((source for _, source in sources), key=lambda source: -len(source & asked))
+    used = {
+        max(sources, key=lambda source: len(source[1] & each.content))[0]
+        for each in said
+        if each.adds
+    }
+    loose = (each for each in said if not each.content & asked and len(each.content - each.new) < 2)
+    return {
+        "coverage": _share(_union(key[:KEY_SENTENCES]) - asked, answered),
+        "quoted_sentences": math.log1p(sum(_share(each, answered) >= 0.7 for _, each in sources)),
+        "quotes_used": math.log1p(len(used)),
+        "digression": math.sqrt(sum(len(each.content) for each in loose)),
+    }
+
+
+@lru_cache(maxsize=2**14)
+def _text(text: str) -> Text:
+    each = words(text)
+    return Text(content_words(text), set(each), set(_grams(each, 2)))
+
+
+@lru_cache(maxsize=2**11)
+def _quote(title: str, extract: str) -> Quote:
+    whole, subject = _text(f"{title}\n{extract}"), content_words(title)
+    # A sentence may name its subject by the page's title.
+    by_sentence = [subject | content_words(each) for each in sentences(extract)] or [subject]
+    return Quote(whole.content, whole.words, whole.phrases, by_sentence)
+
+
+def _grams(each: list[str], size: int) -> list[tuple[str, ...]]:
+    return [tuple(each[start : start + size]) for start in range(len(each) - size + 1)]
+
+
+def _ramp(value: float, zero_at: float, one_at: float) -> float:
+    return min(1, max(0, (value - zero_at) / (one_at - zero_at)))
+
+
+def _union(sets: Iterable[set[T]]) -> set[T]:
+    return set().union(*sets)
+
+
+def _share(of: set[T], within: set[T]) -> float:
+    return len(of & within) / len(of) if of else 0.0
