@@ -17,22 +17,49 @@ corpus_app = typer.Typer(
 def build(
     sources: Annotated[
         list[Path],
-        typer.Argument(help="HTML, Markdown, text or PDF files or folders; JSON Lines; SQuAD."),
+        typer.Argument(
+            help="HTML, Markdown, text or PDF files, in folders or tar or zip archives; "
+            "JSON Lines; SQuAD; WARC; ZIM."
+        ),
     ],
     out: Annotated[Path, typer.Option(help="The corpus folder. An older corpus is replaced.")],
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, help="Processes that read pages.", show_default="one for each core"),
+    ] = None,
+    quotes: Annotated[
+        bool,
+        typer.Option("--quotes", help="Rebuild pages from the quotes of answers or comparisons."),
+    ] = False,
+    page_chars: Annotated[
+        int, typer.Option(min=0, help="With --quotes: other quotes pad a page to this length.")
+    ] = 7680,
+    seed: Annotated[int, typer.Option(help="With --quotes: picks that padding.")] = 0,
 ) -> None:
     """Index pages so that the browser can search and open them.
 
     A JSON Lines row is {url, title, text} or {url, title, html}.
 
-    Example: webgpt corpus build notes/ articles.jsonl --out corpus
+    Example: webgpt corpus build notes/ articles.jsonl crawl.warc.gz --out corpus
     """
     from ..data.progress import note
-    from ..env.build import build_corpus
+    from ..env.build import SKIPPED, build_corpus, replacing_corpus
+    from ..env.quote_web import build_quote_web, read_quotes
 
-    counts = build_corpus(sources, out)
-    for skipped in counts.skipped[:SKIPS_SHOWN]:
-        note(f"skipped {skipped.where}: {skipped.reason}")
-    if len(counts.skipped) > SKIPS_SHOWN:
-        note(f"skipped {len(counts.skipped) - SKIPS_SHOWN} more, listed in {out / 'skipped.txt'}")
-    print(f"{out}: {counts.pages} pages, {len(counts.skipped)} skipped")
+    if quotes:
+        with replacing_corpus(out) as folder:
+            found = (quote for source in sources for quote in read_quotes(source))
+            pages = build_quote_web(found, folder, page_chars, seed)
+        print(f"{out}: {pages} pages rebuilt from quotes")
+        return
+
+    counts = build_corpus(sources, out, workers)
+    total = counts.reasons.total()
+    if total <= SKIPS_SHOWN:
+        for skipped in counts.skipped:
+            note(f"skipped {skipped.where}: {skipped.reason}")
+    else:
+        for reason, count in counts.reasons.most_common(SKIPS_SHOWN):
+            note(f"skipped {count}: {reason}")
+        note(f"each is listed in {out / SKIPPED}")
+    print(f"{out}: {counts.pages} pages, {total} skipped")

@@ -1,24 +1,27 @@
 """An offline web: pages and their BM25 index, in one folder."""
 
 import json
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import tantivy
+from pydantic import BaseModel
 
 from ..data.errors import UserError
 from ..data.records import Page, SearchResult
-from ..data.text import sentence_spans
 from .reserved import safe_page
-from .terms import english_analyzer, query_terms, stems
+from .snippets import Snippets, rarity
+from .terms import english_analyzer, query_terms, with_pairs
+from .url_table import UrlTable
 from .web import PageError, url_key
 
 FORMAT_VERSION = 1
 MANIFEST = "corpus.json"
 INDEX = "index"
-MAX_SNIPPET_CHARS = 1000  # the browser cuts a snippet down to its own setting
+REDIRECTS = "redirects.sqlite"  # only in a corpus that has some
+SEGMENT_CHARS = 100_000_000  # at most this much waits in memory for the indexer
 
 _SCHEMA = (
     tantivy.SchemaBuilder()
@@ -27,6 +30,14 @@ _SCHEMA = (
     .add_bytes_field("page", stored=True)
     .build()
 )
+
+
+class _Listed(BaseModel):
+    """What a search needs of a stored page. Its links may be thousands."""
+
+    url: str
+    title: str
+    text: str
 
 
 class Corpus:
@@ -45,47 +56,52 @@ class Corpus:
             self._searcher = index.searcher()
         except (ValueError, OSError) as error:
             raise UserError(f"{path}: the corpus cannot be opened: {error}") from error
+        redirects = self.path / REDIRECTS
+        self._redirects = UrlTable(redirects) if redirects.exists() else None
         # Samples for one question mostly repeat each other's searches and clicks.
         self._results = lru_cache(maxsize=1024)(self._search)
-        self._page = lru_cache(maxsize=1024)(self._load)
+        self._page = lru_cache(maxsize=256)(self._load)
 
     def __len__(self) -> int:
         return self._searcher.num_docs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Corpus, (self.path.resolve(),)
 
     def search(self, query: str, count: int) -> list[SearchResult]:
         """BM25 over titles and texts. The query is plain words: it has no operators."""
         return list(self._results(query, count)) if count > 0 else []
 
     def fetch(self, url: str) -> Page:
-        query = tantivy.Query.term_query(_SCHEMA, "key", url_key(url), "basic")
-        for page in self._best(query, 1):
-            return page
-        raise PageError("This page is not in the corpus.")
+        page = self._page(url_key(url))
+        if page is None and self._redirects and (target := self._redirects.get(url)):
+            page = self._page(url_key(target))
+        if page is None:
+            raise PageError("This page is not in the corpus.")
+        return page
 
     def _search(self, query: str, count: int) -> list[SearchResult]:
-        terms = query_terms(query)
         clauses = [
             (tantivy.Occur.Should, tantivy.Query.term_query(_SCHEMA, "words", term, "freq"))
-            for term in terms
+            for term in query_terms(query)
         ]
-        weights = {term: self._rarity(term) for term in terms}
+        found = self._best(tantivy.Query.boolean_query(clauses), count)
+        snippets = Snippets(query, self._rarity)
         return [
-            SearchResult(url=page.url, title=page.title, snippet=_snippet(page.text, weights))
-            for page in self._best(tantivy.Query.boolean_query(clauses), count)
+            SearchResult(url=page.url, title=page.title, snippet=snippets.of(page.text))
+            for page in map(_Listed.model_validate_json, found)
         ]
 
-    def _best(self, query: tantivy.Query, count: int) -> list[Page]:
-        hits = self._searcher.search(query, min(count, len(self)), count=False).hits
-        return [self._page(address.segment_ord, address.doc) for _, address in hits]
+    def _load(self, key: str) -> Page | None:
+        found = self._best(tantivy.Query.term_query(_SCHEMA, "key", key, "basic"), 1)
+        return Page.model_validate_json(found[0]) if found else None
 
-    def _load(self, segment: int, number: int) -> Page:
-        stored = self._searcher.doc(tantivy.DocAddress(segment, number))
-        return Page.model_validate_json(stored["page"][0])
+    def _best(self, query: tantivy.Query, count: int) -> list[bytes]:
+        hits = self._searcher.search(query, min(count, len(self)), count=False).hits
+        return [self._searcher.doc(address)["page"][0] for _, address in hits]
 
     def _rarity(self, term: str) -> float:
-        """BM25's inverse document frequency."""
-        pages = self._searcher.doc_freq("words", term)
-        return math.log(1 + (len(self) - pages + 0.5) / (pages + 0.5))
+        return rarity(self._searcher.doc_freq("words", term), len(self))
 
 
 def is_corpus(path: Path) -> bool:
@@ -99,20 +115,37 @@ def write_corpus(
     (folder / INDEX).mkdir()
     index = tantivy.Index(_SCHEMA, str(folder / INDEX))
     index.register_tokenizer("english", english_analyzer())
-    writer = index.writer(num_threads=1)  # with more, pages of equal score swap places by chance
-    count = 0
+    pages, sizes = map(safe_page, pages), []
+    while size := _write_segment(index, pages, searchable, sizes):
+        sizes.append(size)
+    count = sum(sizes)
+    manifest = {"format": "webgpt corpus", "version": FORMAT_VERSION, "pages": count}
+    (folder / MANIFEST).write_text(json.dumps(manifest) + "\n")
+    return count
+
+
+def _write_segment(
+    index: tantivy.Index, pages: Iterator[Page], searchable: Callable[[Page], str], sizes: list[int]
+) -> int:
+    """Index some of `pages`, and count them.
+
+    Pages of equal score rank in the order of the index, so nothing about it is left to chance:
+    there is one thread, each merge is waited for, and no segment has the size of another.
+    """
+    writer, count, characters = index.writer(num_threads=1), 0, 0
     try:
-        for page in map(safe_page, pages):
-            words = f"{page.title}\n{searchable(page)}"
+        for page in pages:
+            words = with_pairs(f"{page.title}\n{searchable(page)}")
+            stored = page.model_dump_json().encode()
             entry = tantivy.Document(key=url_key(page.url), words=words)
-            entry.add_bytes("page", page.model_dump_json().encode())
+            entry.add_bytes("page", stored)
             writer.add_document(entry)
-            count += 1
+            count, characters = count + 1, characters + len(words) + len(stored)
+            if characters > SEGMENT_CHARS and count not in sizes:
+                break
         writer.commit()
     finally:
         writer.wait_merging_threads()
-    manifest = {"format": "webgpt corpus", "version": FORMAT_VERSION, "pages": count}
-    (folder / MANIFEST).write_text(json.dumps(manifest) + "\n")
     return count
 
 
@@ -122,18 +155,3 @@ def _format_version(path: Path) -> int | None:
         return manifest["version"] if manifest["format"] == "webgpt corpus" else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
-
-
-def _snippet(text: str, weights: dict[str, float]) -> str:
-    """The text from the sentence that has the most of the query, rare words counting most."""
-    start, _ = max(
-        _sentence_terms(text),
-        key=lambda sentence: sum(weights[term] for term in weights if term in sentence[1]),
-        default=(0, None),
-    )
-    return text[start : start + MAX_SNIPPET_CHARS]
-
-
-@lru_cache(maxsize=256)
-def _sentence_terms(text: str) -> list[tuple[int, frozenset[str]]]:
-    return [(start, frozenset(stems(text[start:end]))) for start, end in sentence_spans(text)]

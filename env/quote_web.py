@@ -8,6 +8,7 @@ from pathlib import Path
 from random import Random
 
 from ..data.errors import UserError
+from ..data.importers import detect_kind, iter_answers, iter_comparisons
 from ..data.progress import progress
 from ..data.records import Link, Page, Reference
 from ..data.text import words
@@ -25,6 +26,15 @@ def rebuilt_url(quote: Reference) -> str:
     name = "-".join(words(title))[:60]
     digest = hashlib.sha256((title or quote.extract).encode(errors="replace")).hexdigest()[:8]
     return f"https://{domain(quote.url or '') or UNKNOWN_SITE}/rebuilt-page/{name}-{digest}"
+
+
+def read_quotes(path: Path) -> Iterator[Reference]:
+    """Those of every answer in a file of answers or comparisons."""
+    if detect_kind(path) == "comparisons":
+        answers = (answer for pair in iter_comparisons(path) for answer in pair.answers)
+    else:
+        answers = iter_answers(path)
+    return (quote for answer in answers for quote in answer.references)
 
 
 def build_quote_web(quotes: Iterable[Reference], folder: Path, page_chars: int, seed: int) -> int:

@@ -1,14 +1,11 @@
-"""What a corpus is built from: folders, single files, JSON Lines and SQuAD JSON."""
+"""What a corpus is built from, and which reader each source needs."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote, urljoin
+from urllib.parse import quote
 
 from pydantic import BaseModel, field_validator, model_validator
 
@@ -17,22 +14,18 @@ from ..data.files import read_json_lines, validate
 from ..data.records import Page
 from ..data.squad import is_squad, squad_pages
 from .corpus import is_corpus
+from .folders import Files, is_packed, walk
+from .found import Found, Job, Made
 from .html import canonical_url
 from .pages import HTML, TEXT, make_page, media_type, read_file
 from .reserved import one_line
-from .web import PageError, domain, url_key
+from .warc import is_warc, read_warc
+from .web import domain
+from .workers import Workers
+from .zim import Zim
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 LOOSE_FILES = "https://files.local/"
-
-
-@dataclass(frozen=True)
-class Skipped:
-    where: str
-    reason: str
-
-
-Found = tuple[str, Page] | Skipped  # a page comes with where it was read
 
 
 class _Row(BaseModel):
@@ -60,24 +53,29 @@ def check_source(path: Path) -> None:
         raise UserError(f"{path}: no such file or folder")
     if is_corpus(path):
         raise UserError(f"{path}: already a corpus; name the files that it was built from")
-    if not (path.is_dir() or media_type(path) or path.suffix.lower() in JSON_SUFFIXES):
-        raise UserError(f"{path}: not a folder, HTML, Markdown, text, PDF, JSON Lines or SQuAD")
+    is_file_of_pages = is_packed(path) or is_warc(path) or _is_zim(path)
+    if not (path.is_dir() or media_type(path) or is_file_of_pages or _is_json(path)):
+        kinds = "HTML, Markdown, text, PDF, JSON Lines, SQuAD, WARC, ZIM, tar or zip"
+        raise UserError(f"{path}: not a folder, {kinds}")
 
 
-def read_sources(sources: Sequence[Path]) -> Iterator[Found]:
-    files: dict[Path, str] = {}
-    roots: dict[Path, str] = {}
+def read_sources(sources: Sequence[Path], scratch: Path, workers: Workers) -> Iterator[Found]:
+    """Files come last, all together, since those of one source may link to those of another."""
+    files = Files(scratch)
     for source in sources:
-        if source.is_dir() or media_type(source):
-            folder = source if source.is_dir() else source.parent
-            root = _site(folder, roots)
-            for path in _walk(source) if source.is_dir() else [source]:
-                files.setdefault(path, root + quote(os.fsencode(_relative(path, folder))))
-        elif is_squad(source):
-            yield from ((str(source), page) for page in squad_pages(source))
+        if is_packed(source) and not source.is_dir():
+            yield from files.unpack(source)
+        elif _is_json(source) and not source.is_dir():
+            yield from _read_json(source)
         else:
-            yield from _read_rows(source)
-    yield from _read_files(files)
+            for path in walk(source) if source.is_dir() else [source]:
+                if is_warc(path):
+                    yield from read_warc(path)
+                elif _is_zim(path):
+                    yield from Zim(path).found()
+                else:
+                    files.add(path, source if source.is_dir() else source.parent)
+    yield from files.jobs(workers)
 
 
 def file_page(path: Path, url: str | None = None) -> Page:
@@ -87,64 +85,28 @@ def file_page(path: Path, url: str | None = None) -> Page:
     return make_page(source, kind, url or LOOSE_FILES + quote(os.fsencode(path.name)))
 
 
-def _relative(path: Path, folder: Path) -> str:
-    return path.relative_to(folder).as_posix()
+def _is_json(path: Path) -> bool:
+    return path.suffix.lower() in JSON_SUFFIXES
 
 
-def _site(folder: Path, roots: dict[Path, str]) -> str:
-    """A made-up site for a folder's files. It shows the folder's name, and no more of its path."""
-    folder = folder.resolve()
-    if folder not in roots:
-        name = "-".join(re.findall(r"[a-z0-9]+", folder.name.lower())) or "files"
-        taken = f"https://{name}.local/" in roots.values()
-        roots[folder] = f"https://{name}{f'-{len(roots) + 1}' if taken else ''}.local/"
-    return roots[folder]
+def _is_zim(path: Path) -> bool:
+    return path.suffix.lower() == ".zim"
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """In a fixed order, leaving out hidden files and any corpus that was built in here."""
-    for parent, folders, names in os.walk(folder):
-        here = Path(parent)
-        folders[:] = sorted(f for f in folders if f[0] != "." and not is_corpus(here / f))
-        yield from (here / name for name in sorted(names) if name[0] != ".")
-
-
-def _read_files(files: dict[Path, str]) -> Iterator[Found]:
-    # Canonical links come first: a relative link must lead to wherever its file ends up.
-    addresses = {url_key(made_up): _address(path, made_up) for path, made_up in files.items()}
-
-    def resolve(made_up: str, href: str) -> str | None:
-        with suppress(ValueError):
-            return addresses.get(url_key(urljoin(made_up, href).partition("?")[0]))
-
-    for path, made_up in files.items():
-        try:
-            source, url = read_file(path), addresses[url_key(made_up)]
-            page = make_page(source, media_type(path) or TEXT, url, partial(resolve, made_up))
-        except PageError as error:
-            yield Skipped(str(path), str(error))
-        else:
-            yield str(path), page
-
-
-def _address(path: Path, made_up: str) -> str:
-    with suppress(PageError):
-        if media_type(path) == HTML:
-            return canonical_url(read_file(path)) or made_up
-    return made_up
-
-
-def _read_rows(path: Path) -> Iterator[Found]:
+def _read_json(path: Path) -> Iterator[Found]:
+    if is_squad(path):
+        yield from (Made(str(path), page) for page in squad_pages(path))
+        return
     for number, value in read_json_lines(path):
         where = f"{path}, line {number}"
         row = validate(_Row, value, where)
-        try:
-            if row.html and not row.text:
-                page = make_page(row.html, HTML, row.url)
-            else:
-                text = (row.text or "").replace("\r\n", "\n")
-                page = Page(url=row.url, title=domain(row.url), text=text)
-        except PageError as error:
-            yield Skipped(where, str(error))
+        if row.html and not row.text:
+            yield Job(where, partial(_html_row, row.html, row.url, row.title), len(row.html))
         else:
-            yield where, page.model_copy(update={"title": row.title or page.title})
+            text = (row.text or "").replace("\r\n", "\n")
+            yield Made(where, Page(url=row.url, title=row.title or domain(row.url), text=text))
+
+
+def _html_row(html: str, url: str, title: str | None) -> Page:
+    page = make_page(html, HTML, url)
+    return page.model_copy(update={"title": title or page.title})

@@ -1,9 +1,14 @@
 """Words as the search index sees them: lower case, without accents, stemmed."""
 
+import re
+
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
 from ..data.text import STOP_WORDS, words
 from .reserved import swap_reserved
+
+_UNSPACED = re.compile("[\u3041-\u30fa\u30fc\u3400-\u9fff]+")  # kana and Chinese characters
+UNSPACED_SHARE = 0.1
 
 
 def english_analyzer(stop_words: frozenset[str] = frozenset()) -> TextAnalyzer:
@@ -33,5 +38,22 @@ def keywords(text: str) -> list[str]:
 
 def query_terms(query: str) -> list[str]:
     """Stop words count only in a query that has nothing else, such as "The Who"."""
+    query = with_pairs(query)
     terms = _CONTENT_WORDS.analyze(swap_reserved(query)) or stems(query)
     return list(dict.fromkeys(terms))
+
+
+def with_pairs(text: str) -> str:
+    """Chinese or Japanese text, followed by each of its characters and each pair as a word.
+
+    A text that only mentions a name in those scripts is left alone.
+    """
+    runs = [] if text.isascii() else _UNSPACED.findall(text)
+    if sum(map(len, runs)) <= UNSPACED_SHARE * len(text):
+        return text
+    return f"{text} {_UNSPACED.sub(lambda run: _pairs(run.group()), text)}"
+
+
+def _pairs(run: str) -> str:
+    pairs = (run[start : start + 2] for start in range(len(run) - 1))
+    return f" {' '.join([*run, *pairs])} "
