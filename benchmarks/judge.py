@@ -16,6 +16,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 
@@ -26,14 +27,15 @@ from webgpt.data.files import read_json, write_text
 from webgpt.data.progress import progress
 from webgpt.evaluation import DEFAULT_JUDGE
 from webgpt.evaluation.checks import Check, Passage
-from webgpt.evaluation.evidence import word_overlap
+from webgpt.evaluation.evidence import overlap, word_overlap
 from webgpt.evaluation.metrics import RESAMPLES
-from webgpt.evaluation.nli_judge import ENTAILMENT_WEIGHT, THRESHOLD, NliJudge, Signals
+from webgpt.evaluation.nli_judge import THRESHOLD, NliJudge, Signals
 
 DATA = Path(os.environ.get("WEBGPT_TEST_DATA", "../shared")) / "datasets" / "eli5"
 SYSTEMS = ("webgpt", "gpt3_wdoc", "gpt3_whudoc", "alpaca_wdoc", "gpt3", "alpaca")
 EDITS_EACH = 100
-CLAIM_QUESTIONS = slice(100, 150)  # the first ones served to develop the method
+FITTING_EACH = 150  # supported and other sentences, for the thresholds that need the model
+CLAIM_QUESTIONS = slice(100, 130)  # the first ones served to develop the method
 NUMBER = re.compile(r"(?<=[ $(])\d+(?![\w-]|[.,]\d)")
 
 
@@ -170,18 +172,24 @@ def show(label: str, cells: Iterable[np.ndarray | str], digits: int = 2) -> None
     print("|", " | ".join([label, *(c if isinstance(c, str) else text(c) for c in cells)]), "|")
 
 
+def balanced_sample(rows: list[Row]) -> list[Row]:
+    draw = random.Random(0).sample
+    yes = draw([row for row in rows if row.label == "supported"], FITTING_EACH)
+    return yes + draw([row for row in rows if row.label != "supported"], FITTING_EACH)
+
+
 def fitted_methods(rows: list[Row], signals: dict[Check, Signals]) -> dict[str, Method]:
-    overlaps = {check: word_overlap(check) for check in signals}
-    words = fit(rows, lambda row, at: overlaps[row.check] >= at)
-    pairs = fit(rows, lambda row, at: signals[row.check].overlap >= at)
-    alone = fit(rows, lambda row, at: signals[row.check].entailment >= at)
-    best = fit(rows, lambda row, at: signals[row.check].supported(ENTAILMENT_WEIGHT, at))
-    print(f"Fitted on {len(rows)} sentences: words {words}, pairs {pairs}, entailment {alone}")
+    of_words, of_pairs, sample = cache(word_overlap), cache(overlap), balanced_sample(rows)
+    words = fit(rows, lambda row, at: of_words(row.check) >= at)
+    pairs = fit(rows, lambda row, at: of_pairs(row.check) >= at)
+    alone = fit(sample, lambda row, at: signals[row.check].entailment >= at)
+    best = fit(sample, lambda row, at: signals[row.check].supported(threshold=at))
+    print(f"Fitted thresholds: words {words}, words and pairs {pairs}, entailment {alone}")
     print(f"The judge's best threshold there is {best}; it uses {THRESHOLD}\n")
     return {
         "Judge": lambda row: signals[row.check].supported(),
-        "Word overlap": lambda row: overlaps[row.check] >= words,
-        "Overlap of words and pairs": lambda row: signals[row.check].overlap >= pairs,
+        "Word overlap": lambda row: of_words(row.check) >= words,
+        "Overlap of words and pairs": lambda row: of_pairs(row.check) >= pairs,
         "Entailment alone": lambda row: signals[row.check].entailment >= alone,
     }
 
@@ -222,16 +230,17 @@ def main() -> None:
     prepare_for_models()
 
     rows = labelled_sentences()
-    fitting = set(sorted({row.question for row in rows})[::3])
-    held_out = [row for row in rows if row.question not in fitting]
+    third = sorted({row.question for row in rows})[::3]
+    fitting = [row for row in rows if row.question in third]
+    held_out = sorted((row for row in rows if row.question not in third), key=lambda r: r.question)
     edits = {
         each.__name__: edited(held_out, each)
         for each in (add_not, drop_not, new_number, borrowed_number)
     }
     own, other = claims(0), claims(1)
     changed = [after for pairs in edits.values() for _, after in pairs]
-    signals = measure(arguments.judge, [*rows, *changed, *own, *other], arguments.store)
-    methods = fitted_methods([row for row in rows if row.question in fitting], signals)
+    judged = [*balanced_sample(fitting), *changed, *own, *other, *held_out]
+    methods = fitted_methods(fitting, measure(arguments.judge, judged, arguments.store))
 
     show(arguments.judge, methods)
     show_agreement(held_out, methods)

@@ -68,7 +68,8 @@ def score(
             first = given[found.index(None)].question[:60]
             note(f"warning: {gold} lacks the questions of {missed} answer(s), such as {first!r}")
 
-    prepare_for_models()
+    if reward or not (judge == "none" or is_remote(judge or "")):
+        prepare_for_models()
     reward_model = None
     if reward:
         from ..reward import RewardModel

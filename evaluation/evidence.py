@@ -22,7 +22,7 @@ _LIST_NUMBER = re.compile(r"^\s*\(?\d{1,2}[.)]\s")
 _SPELLED = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
     ninety""".split()  # noqa: SIM905
-_VALUES = dict(zip(_SPELLED, [*range(20), *range(20, 100, 10)], strict=True))
+_VALUES: dict[str, int] = dict(zip(_SPELLED, [*range(20), *range(20, 100, 10)], strict=True))
 
 
 def premise(check: Check) -> str:

@@ -136,11 +136,12 @@ def _rouge() -> Any:
 def _judge_citations(scored: list[Scored], judge: Judge) -> None:
     """A system that cites at all scores 0 where it does not. One that never does has `support`."""
     systems = {name: group for name, group in _by_system(scored).items() if _has_references(group)}
-    citing = {name for name, group in systems.items() if _has_markers(group)}
+    citing = {name for name, group in systems.items() if any(map(_cites, group))}
     chosen = [(name, each) for name, group in systems.items() for each in group]
     judged = judge_sentences(judge, [each.answer for _, each in chosen])
     for (name, each), sentences in zip(chosen, judged, strict=True):
-        each.sentences, values = sentences, {}
+        each.sentences = sentences
+        values: dict[str, float | None] = {}
         if citations(each.answer.answer):
             values = {
                 "citation_recall": recall(sentences),
@@ -167,6 +168,11 @@ def _judge_claims(scored: list[Scored], judge: Judge) -> None:
 
 def _has_references(group: list[Scored]) -> bool:
     return any(each.answer.references for each in group)
+
+
+def _cites(scored: Scored) -> bool:
+    """One stray "[1945]" must not make all of a system's other answers score 0."""
+    return any(1 <= n <= len(scored.answer.references) for n in citations(scored.answer.answer))
 
 
 def _has_markers(group: list[Scored]) -> bool:

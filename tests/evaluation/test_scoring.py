@@ -82,6 +82,11 @@ def test_no_markers_score_zero_only_in_a_system_that_cites():
     assert "no citation markers" in other["left_out"]["citation_recall"]
 
 
+def test_a_stray_bracket_does_not_make_a_system_one_that_cites():
+    scores = score_answers([answer("Cats purr [77]."), answer("Cats purr.")], judge=WordJudge())
+    assert (scores.answers[1]["citation_recall"], scores.answers[1]["support"]) == (None, 1)
+
+
 def test_metrics_against_gold():
     gold = Question(
         question="Q?",
