@@ -17,10 +17,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
 def run(
     out: Annotated[Path, typer.Option(help="The run's folder. Finished stages in it are kept.")],
-    recipe: Annotated[str, typer.Argument(help="starter, squad or a TOML file.")] = "starter",
+    recipe: Annotated[str, typer.Argument(help="starter, squad, eli5 or a TOML file.")] = "starter",
     data: Annotated[
-        Path | None,
-        typer.Option(help="Local data: SQuAD JSON, or a folder that holds pages* and questions*."),
+        list[Path] | None,
+        typer.Option(
+            help="Local data: SQuAD JSON, or a folder that holds pages* and questions*. "
+            "For eli5: comparisons, or answers with their quotes. May be repeated."
+        ),
     ] = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
@@ -46,7 +49,8 @@ def _table(systems: dict[str, dict[str, Any]]) -> str:
             f"{figure['value']:.2f} ({figure['low']:.2f}, {figure['high']:.2f})" if figure else "-"
         )
 
-    metrics = ("correct", "reward", "answered", "words")
+    wanted = ("correct", "reward", "validation_reward", "citation_recall", "answered", "words")
+    metrics = [name for name in wanted if any(name in each for each in systems.values())]
     rows = [["", *metrics]]
     rows += [[name, *(cell(each.get(key)) for key in metrics)] for name, each in systems.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

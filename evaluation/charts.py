@@ -63,7 +63,7 @@ def systems_chart(systems: dict[str, dict[str, Estimate]]) -> str:
         axes.set_yticks(range(len(systems)), [labels.system_label(name) for name in systems])
         axes.set_ylim(len(systems) - 0.5, -0.5)
         axes.yaxis.grid(False)
-        if metric == "correct":
+        if metric in ("correct", "citation_recall"):
             axes.set_xlim(-0.02, 1.02)
     return _svg(figure)
 

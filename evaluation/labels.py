@@ -7,11 +7,18 @@ SYSTEMS = {
     "ppo": "PPO",
     "best_of_n": "Best-of-n",
     "best_of_n_untrained_reward": "Best-of-n, untrained reward",
+    "human": "Human answers",
+    "webgpt": "WebGPT’s answers",
+    "preferred": "Preferred answers",
+    "demonstrations": "Demonstrations",
 }
 
 METRICS = {
     "correct": "Correct",
     "reward": "Reward",
+    "validation_reward": "Validation reward",
+    "citation_recall": "Citation recall",
+    "citation_precision": "Citation precision",
     "answered": "Answered",
     "words": "Words",
     "copy_rate": "Copy rate",

@@ -48,10 +48,17 @@ def _four_grams(text: str) -> list[tuple[str, ...]]:
     return [tuple(each[start : start + 4]) for start in range(len(each) - 3)]
 
 
+def _stored(name: str) -> Callable[[Question, Answer], float | None]:
+    return lambda _, answer: (answer.scores or {}).get(name)
+
+
 # None means that the metric does not apply to this answer, which then does not count.
 METRICS: dict[str, Callable[[Question, Answer], float | None]] = {
     "correct": correct,
     "reward": lambda _, answer: answer.reward,
+    "validation_reward": _stored("validation_reward"),
+    "citation_recall": _stored("citation_recall"),
+    "citation_precision": _stored("citation_precision"),
     "answered": lambda _, answer: float(is_answered(answer)),
     "words": lambda _, answer: word_count(answer),
     "copy_rate": lambda _, answer: copy_rate(answer),

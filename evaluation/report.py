@@ -1,6 +1,7 @@
 """A run's metrics.json, and its report: one HTML file that needs no network."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from markupsafe import Markup
 from ..data.files import write_text
 from ..data.records import Episode, Question
 from . import labels
-from .summary import DIFFERENCES, summarize
+from .summary import DIFFERENCES, QUALITY, summarize
 from .viewer import viewer_data
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -23,6 +24,7 @@ def write_report(
     pools: list[list[Episode]],
     curves: dict[str, list[dict[str, float]]],
     facts: dict[str, str],
+    demonstrations: Sequence[Episode] = (),
 ) -> dict[str, Any]:
     """Write `run/metrics.json` and `run/report.html`, and return the metrics.
 
@@ -31,10 +33,11 @@ def write_report(
         pools: `pools[i]` holds the scored samples that best-of-n chose from; it may be empty.
         curves: each stage's log rows, which have a `step`.
         facts: a sentence about the run for each label.
+        demonstrations: those that were cloned, for their mix of commands.
     """
     from . import charts  # matplotlib takes half a second to import
 
-    metrics = summarize(questions, systems, pools, facts)
+    metrics = summarize(questions, systems, pools, facts, demonstrations)
     write_text(run / "metrics.json", json.dumps(metrics, indent=2, allow_nan=False) + "\n")
 
     scores = metrics["systems"]
@@ -54,6 +57,7 @@ def write_report(
         metrics=metrics,
         labels=labels,
         pairs=DIFFERENCES,
+        qualities=QUALITY,
         charts={name: Markup(svg) for name, svg in drawn.items()},  # matplotlib escapes its text
         viewer=viewer_data(questions, {name: systems[name] for name in scores}),
     )

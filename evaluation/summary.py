@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..data.records import FORMAT_VERSION, Episode, Question
@@ -17,7 +17,7 @@ DIFFERENCES = (
     ("best_of_n", "scripted"),
     ("best_of_n", "best_of_n_untrained_reward"),
 )
-QUALITY = ("correct", "reward")
+QUALITY = ("correct", "reward", "validation_reward", "citation_recall")
 
 # How each of the browser's commands begins.
 COMMANDS = {
@@ -33,12 +33,18 @@ COMMANDS = {
 
 
 def summarize(
-    questions: list[Question], systems: dict[str, Samples], pools: Samples, facts: dict[str, str]
+    questions: list[Question],
+    systems: dict[str, Samples],
+    pools: Samples,
+    facts: dict[str, str],
+    demonstrations: Sequence[Episode] = (),
 ) -> dict[str, Any]:
     names = [name for name in SYSTEM_ORDER if name in systems]
     names += [name for name in systems if name not in names]
     scores = {name: _per_question(questions, systems[name]) for name in names}
     episodes = {name: [each for group in systems[name] for each in group] for name in names}
+    episodes["demonstrations"] = list(demonstrations)
+    browsed = {name: group for name, group in episodes.items() if any(e.steps for e in group)}
     return {
         "version": FORMAT_VERSION,
         "questions": len(questions),
@@ -50,9 +56,10 @@ def summarize(
         },
         "best_of_n_curve": _best_of_n_curve(questions, pools),
         "stop_reasons": {
-            name: _shares(episode.stop_reason for episode in episodes[name]) for name in names
+            name: _shares(episode.stop_reason for episode in group)
+            for name, group in browsed.items()
         },
-        "commands": {name: _commands_per_episode(episodes[name]) for name in names},
+        "commands": {name: _commands_per_episode(group) for name, group in browsed.items()},
         "facts": facts,
     }
 
@@ -98,10 +105,12 @@ def _best_of_n_curve(questions: list[Question], pools: Samples) -> list[dict[str
     for question, pool in sampled:
         selector = [(known([episode.reward]) or [-math.inf])[0] for episode in pool]
         for name in QUALITY:
-            values = known(METRICS[name](question, episode) for episode in pool)
-            if len(values) == len(pool):
+            values = [METRICS[name](question, episode) for episode in pool]
+            if name == "citation_recall" and known(values):  # no answer supports nothing
+                values = [value or 0.0 for value in values]
+            if len(known(values)) == len(pool):
                 for n, point in enumerate(scores, start=1):
-                    point[name].append(best_of_n_estimate(selector, values, n))
+                    point[name].append(best_of_n_estimate(selector, known(values), n))
     return [{"n": n, **_estimates(point)} for n, point in enumerate(scores, start=1)]
 
 

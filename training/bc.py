@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from datasets import Dataset
@@ -27,6 +28,8 @@ IGNORED = -100
 
 class BCSettings(TrainerSettings):
     trainable_layers: int | None = Field(default=None, ge=1)  # from the top; None is everything
+    # Commands are most of the tokens, and sooner learned than answers. Every answer is cloned.
+    command_share: float = Field(default=1, gt=0, le=1)
 
 
 def examples(
@@ -106,10 +109,12 @@ def train_bc(
         require_view(episodes, view)
         policy = Policy(model, hardware, train=True)
         policy.train_only_top(settings.trainable_layers)
+        random = Random(seed)
         rows = [
             training_row(policy, prompt, text)
             for episode in episodes
-            for prompt, text in examples(policy, episode, grammar)
+            for turn, (prompt, text) in enumerate(examples(policy, episode, grammar))
+            if turn == len(episode.steps) or random.random() < settings.command_share
         ]
         arguments = SFTConfig(
             **trainer_arguments(folder, settings, hardware, seed),

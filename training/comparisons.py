@@ -27,6 +27,7 @@ class ComparisonSettings(Settings):
     questions: int = Field(default=1000, ge=0)
     samples: int = Field(default=4, ge=2)  # for each question
     pairs: int = Field(default=6, ge=1)  # at most, for each question
+    beside_given: bool = True  # False samples only when no comparisons are given
 
 
 def can_judge(question: Question) -> bool:

@@ -1,26 +1,33 @@
 """A run's last stages: every system answers the same held-out questions, and the report."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..data.files import read_json_lines, read_records, write_records
-from ..data.records import Episode, Question
+from ..data.records import Answer, Episode, Question
+from ..data.splits import question_id
 from ..data.stage import run_stage
 from ..env.corpus import Corpus
 from ..env.script import scripted_episode
+from ..evaluation.judges import load_judge
 from ..evaluation.report import write_report
+from ..evaluation.scoring import score_answers
 from ..policy.checkpoint import as_input
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..policy.trainer import LOG
 from ..reward.model import RewardModel
-from ..reward.selection import highest_reward, with_rewards
+from ..reward.selection import highest_reward, score_answered, with_floor, with_rewards
 from ..reward.train import load_backbone
+from .cited_answers import HELD_OUT_ANSWERS
 from .comparisons import as_answer
 from .facts import describe_run
 from .recipe import Recipe
 
 EPISODES = "episodes.jsonl"
+DEMONSTRATORS = "demonstrators"
 Pools = list[list[Episode]]  # for each question
 
 
@@ -35,15 +42,22 @@ def evaluate(recipe: Recipe, run: Path) -> dict[str, Any]:
     }
     scored = _score(recipe, run, texts, sampled)
 
-    names = ("scripted", *sampled, "best_of_n", "best_of_n_untrained_reward")
-    systems = {name: _read_pools(scored / f"{name}.jsonl", len(texts)) for name in names}
+    systems = {path.stem: _read_pools(path, len(texts)) for path in scored.glob("*.jsonl")}
+    for path in sorted(scored.glob(f"{DEMONSTRATORS}/*.jsonl")):
+        given = read_records(path, Episode)
+        by_question = {each.question: [each] for each in given}
+        name = given[0].system or path.stem
+        systems[f"{name} (given)" if name in systems else name] = [
+            by_question.get(text, []) for text in texts
+        ]
     curves = {
         stage: [row for _, row in read_json_lines(run / stage / LOG)]
         for stage in ("bc", "reward", "ppo")
     }
     write_records(run / "answers.jsonl", (as_answer(pool[0]) for pool in systems["best_of_n"]))
     facts = describe_run(recipe, run, texts)
-    return write_report(run, questions, systems, systems["bc"], curves, facts)
+    cloned = read_records(run / "demonstrations" / EPISODES, Episode)
+    return write_report(run, questions, systems, systems["bc"], curves, facts, cloned)
 
 
 def _sample(
@@ -70,11 +84,18 @@ def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, P
             "scripted": [[scripted_episode(each, web, recipe.browser)] for each in questions]
         }
         systems |= {name: _read_pools(path / EPISODES, count) for name, path in sampled.items()}
+        systems = {
+            name: [[each.model_copy(update={"system": name}) for each in pool] for pool in pools]
+            for name, pools in systems.items()
+        }
+        for number, pools in enumerate(_demonstrators(run, recipe, questions)):
+            systems[f"{DEMONSTRATORS}/{number}"] = pools  # a user's name may not suit a file
 
         # Scored together, so that an unanswered episode earns the same in every system.
         everything = [pool for pools in systems.values() for pool in pools]
-        rewarded = iter(with_rewards(RewardModel(run / "reward", recipe.hardware), everything))
-        systems = {name: [next(rewarded) for _ in questions] for name in systems}
+        everything = with_rewards(RewardModel(run / "reward", recipe.hardware), everything)
+        measured = iter(_with_scores(recipe, run, everything))
+        systems = {name: [next(measured) for _ in pools] for name, pools in systems.items()}
 
         backbone = load_backbone(recipe.reward_model or run / "bc", recipe.hardware, recipe.seed)
         by_backbone = with_rewards(backbone, systems["bc"])
@@ -84,12 +105,50 @@ def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, P
             for pool, rival in zip(systems["bc"], by_backbone, strict=True)
         ]
         for name, pools in systems.items():
-            named = (each.model_copy(update={"system": name}) for pool in pools for each in pool)
-            write_records(folder / f"{name}.jsonl", named)
+            named = {"system": name} if name.startswith("best_of_n") else {}
+            episodes = (each.model_copy(update=named) for pool in pools for each in pool)
+            write_records(folder / f"{name}.jsonl", episodes)
 
     out = run / "evaluation" / "scored"
-    run_stage(out, {}, [run / "reward", *sampled.values()], work)
+    files = [run / "reward", *sampled.values()]
+    files += [run / "validation_reward"] if recipe.evaluation.validation_reward else []
+    files += [run / "questions"] if recipe.data.answers else []
+    run_stage(out, {"judge": recipe.evaluation.judge}, files, work)
     return out
+
+
+def _demonstrators(run: Path, recipe: Recipe, questions: list[str]) -> list[Pools]:
+    """Each one's own answers to the questions, as episodes without steps."""
+    if not recipe.data.answers:
+        return []
+    texts, systems = {question_id(text): text for text in questions}, defaultdict(list)
+    for answer in read_records(run / "questions" / HELD_OUT_ANSWERS, Answer):
+        if text := texts.get(question_id(answer.question)):
+            fields = answer.model_dump() | {"question": text, "steps": [], "stop_reason": "answer"}
+            source = "human" if answer.system == "human" else "derived"
+            systems[answer.system].append([Episode.model_validate(fields | {"source": source})])
+    return list(systems.values())
+
+
+def _with_scores(recipe: Recipe, run: Path, pools: Pools) -> Pools:
+    """Adds the measures that play no part in choosing an answer."""
+    episodes = [each for pool in pools for each in pool]
+    columns: dict[str, Sequence[float | None]] = {}
+    if recipe.evaluation.validation_reward:
+        model = RewardModel(run / "validation_reward", recipe.hardware)
+        columns["validation_reward"] = with_floor(score_answered(model, episodes))
+    if recipe.evaluation.judge:
+        judged = score_answers(episodes, judge=load_judge(recipe.evaluation.judge)).answers
+        for name in ("citation_recall", "citation_precision"):
+            columns[name] = [row.get(name) for row in judged]
+    scores = (
+        {name: value for name, column in columns.items() if (value := column[row]) is not None}
+        for row in range(len(episodes))
+    )
+    return [
+        [each.model_copy(update={"scores": next(scores) or None}) for each in pool]
+        for pool in pools
+    ]
 
 
 def _read_pools(path: Path, questions: int) -> Pools:

@@ -12,12 +12,16 @@ from ..env.corpus import Corpus
 from ..policy.checkpoint import read_card
 from ..policy.hardware import choose_device, uses_bf16
 from ..reward.selection import NO_ANSWER_MARGIN
+from .cited_answers import YIELDS
 from .comparisons import RULE
 from .recipe import Recipe
 
 
 def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[str, str]:
     sources = ", ".join(_source_name(each) for each in recipe.data.corpus)
+    if not sources:
+        names = ", ".join(map(_source_name, recipe.data.answers))
+        sources = f"the quotes in {names}, each set among other pages' quotes"
     episodes = [row for _, row in read_json_lines(run / "demonstrations" / "episodes.jsonl")]
     pairs = [row for _, row in read_json_lines(run / "comparisons" / "comparisons.jsonl")]
     unreached = Counter(read_json(run / "demonstrations" / "unreached.json"))
@@ -42,10 +46,27 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
         f"{'stratified' if sampler.stratify else 'independent'} samples of the cloned policy.",
         "Demonstrations": f"{_counted(Counter(row['source'] for row in episodes))}. "
         f"Rows not reached: {_counted(unreached)}.",
+        **_demonstrators(recipe, run),
         "Comparisons": f"{_counted(Counter(row['source'] for row in pairs))}; {ties} ties.{rule}",
+        **({"Judge": f"{judge}."} if (judge := recipe.evaluation.judge) else {}),
         "No answer": f"Its reward is {NO_ANSWER_MARGIN:g} below that of the worst answer.",
         "Overlap": _overlap(run, questions),
         "Time": f"{times} ({choose_device(recipe.hardware).type}, {precision}).",
+    }
+
+
+def _demonstrators(recipe: Recipe, run: Path) -> dict[str, str]:
+    if not recipe.data.answers:
+        return {}
+    yields = "; ".join(
+        f"{system}: {count['demonstrations']} of {count['answers']} answers, {count['whole']} whole"
+        for system, count in read_json(run / "demonstrations" / YIELDS)["systems"].items()
+    )
+    return {
+        "Demonstrators": f"Over all splits, these became demonstrations. {yields}. The others lost "
+        "the sentences whose quotes were out of reach or over the browser's limits. Their rows "
+        "above are of their full answers, with any lost markers restored by word overlap, "
+        "which flatters their citation metrics."
     }
 
 

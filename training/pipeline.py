@@ -1,34 +1,36 @@
 """The whole loop: a corpus and questions in, trained models and a report out."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from ..data.citations import with_citations
 from ..data.errors import UserError
-from ..data.files import read_records, write_records, write_text
-from ..data.progress import note
-from ..data.questions import read_questions
-from ..data.records import Comparison, Episode, Question
-from ..data.splits import question_id, split_questions
+from ..data.files import write_records, write_text
+from ..data.records import Episode
 from ..data.stage import run_stage
 from ..env.build import build_corpus
 from ..env.corpus import Corpus
 from ..env.derive import derive_demonstrations
+from ..env.quote_web import build_quote_web
 from ..policy.checkpoint import check_policy, check_reward_backbone, load_tokenizer
 from ..policy.hardware import choose_device
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..reward.train import train_reward
 from .bc import train_bc
-from .comparisons import NO_PAIRS, can_judge, sample_comparisons
-from .demonstrations import read_demonstrations, require_view
+from .cited_answers import HELD_OUT_ANSWERS, YIELDS, Yield, derive_from_answers
+from .comparisons import NO_PAIRS, sample_comparisons
 from .evaluate import evaluate
-from .recipe import Recipe, resolve
+from .inputs import Inputs
+from .recipe import Recipe
 from .rl import train_ppo
 from .run import start_run
 
-Label = TypeVar("Label", Episode, Comparison)
+PAGE_WINDOWS = 4  # the least length of a page that is rebuilt from quotes
 
 
 def run_pipeline(recipe: Recipe, out: Path) -> dict[str, Any]:
@@ -49,41 +51,7 @@ class Pipeline:
     """A method for each stage's folder. Making one checks all that can be checked quickly."""
 
     def __init__(self, recipe: Recipe, out: Path) -> None:
-        self.recipe, self.out, data = recipe, out, recipe.data
-        if not (data.corpus and data.questions):
-            raise UserError("the recipe needs data.corpus and data.questions, or give --data")
-        self.sources, self.question_files = resolve(data.corpus), resolve(data.questions)
-        for source in (*self.sources, *self.question_files):
-            if out.resolve().is_relative_to(source.resolve()):
-                raise UserError(f"{out} is inside the source {source}; choose another --out")
-        rows = [each for path in self.question_files for each in read_questions(path)]
-        self.splits = split_questions(rows)
-
-        self.demonstration_files = resolve(data.demonstrations)
-        episodes = read_demonstrations(self.demonstration_files) if data.demonstrations else []
-        require_view(episodes, recipe.browser)
-        self.given_demonstrations = self._trainable(episodes, "demonstration")
-        self.comparison_files = resolve(data.comparisons)
-        pairs = [each for path in self.comparison_files for each in read_records(path, Comparison)]
-        self.given_comparisons = self._trainable(pairs, "comparison")
-
-        for split in ("rl", recipe.evaluation.split):
-            if not self.splits[split]:
-                raise UserError(f"{len(rows)} questions are too few: the {split} split is empty")
-        derives = data.derive > 0 and any(each.evidence for each in self.splits["bc"])
-        if not (derives or self.given_demonstrations):
-            raise UserError(
-                "nothing to clone: give the questions an evidence column, with the sentence that "
-                "answers each, or give data.demonstrations"
-            )
-        self.samples_comparisons = recipe.comparisons.questions > 0 and any(
-            map(can_judge, self.splits["reward"])
-        )
-        if not (self.samples_comparisons or self.given_comparisons):
-            raise UserError(
-                "nothing to train a reward model on: "
-                "give questions with answers or evidence, or data.comparisons"
-            )
+        self.recipe, self.out, self.inputs = recipe, out, Inputs(recipe, out)
         choose_device(recipe.hardware)
         check_policy(recipe.model)
         backbone = recipe.reward_model or recipe.model
@@ -91,40 +59,78 @@ class Pipeline:
         load_tokenizer(backbone)
 
     def corpus(self) -> None:
-        def work(folder: Path) -> None:
-            build_corpus(self.sources, folder)
-
-        # A file's name becomes its page's title and URL.
-        self._stage(
-            "corpus", work, self.sources, names=[each.resolve().name for each in self.sources]
-        )
+        if self.inputs.cited and not self.inputs.sources:
+            browser, seed = self.recipe.browser, self.recipe.seed
+            size = PAGE_WINDOWS * browser.window_lines * browser.line_width
+            work = partial(build_quote_web, self.inputs.cited.quotes, page_chars=size, seed=seed)
+            self._stage("corpus", work, self.inputs.answer_files, page_chars=size, seed=seed)
+        else:
+            # A file's name becomes its page's title and URL.
+            names = [each.resolve().name for each in self.inputs.sources]
+            self._stage(
+                "corpus",
+                partial(build_corpus, self.inputs.sources),
+                self.inputs.sources,
+                names=names,
+            )
 
     def questions(self) -> None:
         def work(folder: Path) -> None:
-            for name, questions in self.splits.items():
+            for name, questions in self.inputs.splits.items():
                 write_records(folder / f"{name}.jsonl", questions)
+            if self.inputs.cited:
+                held_out = self.inputs.answers("validation") + self.inputs.answers("test")
+                write_records(folder / HELD_OUT_ANSWERS, map(with_citations, held_out))
 
-        self._stage("questions", work, self.question_files)
+        config = {"demonstrators": self.recipe.data.demonstrators} if self.inputs.cited else {}
+        self._stage(
+            "questions", work, self.inputs.question_files + self.inputs.answer_files, **config
+        )
 
     def demonstrations(self) -> None:
         recipe = self.recipe
 
         def work(folder: Path) -> None:
             web, limit = Corpus(self.out / "corpus"), recipe.data.derive
-            derived, unreached = derive_demonstrations(
-                self.splits["bc"], web, recipe.browser, limit
-            )
-            if not (episodes := self.given_demonstrations + derived):
+            rows = [
+                each for each in self.inputs.splits["bc"] if each.evidence or not self.inputs.cited
+            ]
+            derived, unreached = derive_demonstrations(rows, web, recipe.browser, limit)
+            if self.inputs.cited:
+                derived += self._derive_from_answers(web, folder, unreached)
+            if not (episodes := self.inputs.demonstrations + derived):
                 reasons = ", ".join(f"{count} {reason}" for reason, count in unreached.items())
                 raise UserError(f"no demonstration could be derived ({reasons or 'no questions'})")
             write_records(folder / "episodes.jsonl", episodes)
             write_text(folder / "unreached.json", json.dumps(unreached) + "\n")
 
-        inputs = [self.out / "corpus", self._split("bc"), *self.demonstration_files]
-        inputs += self._held_out() if self.demonstration_files else []
+        files = [self.out / "corpus", self._split("bc"), *self.inputs.demonstration_files]
+        files += self._held_out() if self.inputs.demonstration_files else []
+        files += [self.out / "questions"] if self.inputs.cited else []
         self._stage(
-            "demonstrations", work, inputs, browser=recipe.browser, derive=recipe.data.derive
+            "demonstrations", work, files, browser=recipe.browser, derive=recipe.data.derive
         )
+
+    def _derive_from_answers(
+        self, web: Corpus, folder: Path, unreached: Counter[str]
+    ) -> list[Episode]:
+        """Only the cloning split's are trained on. The test split's are for people to compare."""
+        yields: dict[str, Yield] = {}
+        derive = partial(
+            derive_from_answers,
+            web=web,
+            settings=self.recipe.browser,
+            yields=yields,
+            limit=self.recipe.data.derive,
+            rebuilt=not self.inputs.sources,
+        )
+        cloned = derive(self.inputs.answers("bc"))
+        unreached += sum((each.unreached for each in yields.values()), Counter())
+        for name in ("reward", "rl", "validation", "test"):
+            write_records(folder / f"{name}.jsonl", derive(self.inputs.answers(name)))
+        counts = {system: vars(count) for system, count in yields.items()}
+        write_text(folder / YIELDS, json.dumps({"version": 1, "systems": counts}, indent=1) + "\n")
+        return cloned
 
     def bc(self) -> None:
         recipe = self.recipe
@@ -144,32 +150,38 @@ class Pipeline:
 
         def work(folder: Path) -> None:
             sampled = []
-            if self.samples_comparisons:
+            if self.inputs.samples_comparisons:
                 policy, web = Policy(self.out / "bc", recipe.hardware), Corpus(self.out / "corpus")
                 actor = Actor(policy, web, recipe.browser, recipe.sampler)
-                questions = self.splits["reward"]
+                questions = self.inputs.splits["reward"]
                 sampled = sample_comparisons(actor, questions, recipe.comparisons, recipe.seed)
-            if not (comparisons := self.given_comparisons + sampled):
+            if not (comparisons := self.inputs.comparisons + sampled):
                 raise UserError(NO_PAIRS)
             write_records(folder / "comparisons.jsonl", comparisons)
 
-        inputs = [self.out / "bc", self.out / "corpus", self._split("reward")]
-        inputs += self._held_out() if self.comparison_files else []
+        files = [self.out / "bc", self.out / "corpus", self._split("reward")]
+        files += self._held_out() if self.inputs.comparison_files else []
         config = recipe.model_dump(
             include={"comparisons", "browser", "sampler", "hardware", "seed"}
         )
-        self._stage("comparisons", work, inputs + self.comparison_files, **config)
+        config["max_comparisons"] = recipe.data.max_comparisons
+        self._stage("comparisons", work, files + self.inputs.comparison_files, **config)
 
     def reward(self) -> None:
         recipe = self.recipe
-        train_reward(
+        train = partial(
+            train_reward,
             self.out / "comparisons" / "comparisons.jsonl",
             recipe.reward_model or self.out / "bc",
-            self.out / "reward",
             settings=recipe.reward,
             hardware=recipe.hardware,
             seed=recipe.seed,
         )
+        if recipe.evaluation.validation_reward:
+            train(self.out / "reward", part="training")
+            train(self.out / "validation_reward", part="validation")
+        else:
+            train(self.out / "reward")
 
     def ppo(self) -> None:
         recipe = self.recipe
@@ -190,10 +202,10 @@ class Pipeline:
     def _validates_ppo(self) -> bool:
         """A run with only one checkpoint has none to choose between."""
         ppo = self.recipe.ppo
-        return bool(self.splits["validation"]) and ppo.iterations > ppo.validate_every
+        return bool(self.inputs.splits["validation"]) and ppo.iterations > ppo.validate_every
 
     def _stage(
-        self, name: str, work: Callable[[Path], None], inputs: Sequence[Path], **config: Any
+        self, name: str, work: Callable[[Path], Any], inputs: Sequence[Path], **config: Any
     ) -> None:
         run_stage(self.out / name, config, inputs, work)
 
@@ -203,12 +215,3 @@ class Pipeline:
     def _held_out(self) -> list[Path]:
         """These decide which of the given labels are used."""
         return [self._split("test"), self._split("validation")]
-
-    def _trainable(self, labels: list[Label], kind: str) -> list[Label]:
-        """Labels on held-out questions would make the evaluation a test of memory."""
-        held_out: list[Question] = self.splits["test"] + self.splits["validation"]
-        ids = {question_id(each.question) for each in held_out}
-        kept = [each for each in labels if question_id(each.question) not in ids]
-        if len(kept) < len(labels):
-            note(f"Left out {len(labels) - len(kept)} {kind}(s) on held-out questions.")
-        return kept

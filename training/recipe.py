@@ -12,18 +12,18 @@ from ..data.errors import UserError
 from ..data.files import read_text
 from ..data.records import BrowserSettings, Settings
 from ..data.settings import merge_tables, parse_settings, with_overrides
-from ..data.squad import is_squad
 from ..data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
 from ..policy.settings import HardwareSettings, SamplerSettings
 from ..reward.train import RewardSettings
 from .bc import BCSettings
 from .comparisons import ComparisonSettings
 from .demonstrations import read_demonstrations
+from .local_data import answers_and_comparisons, pages_and_questions
 from .ppo import PPOSettings
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
 SHIPPED = {"starter:pages": STARTER_PAGES, "starter:questions": STARTER_QUESTIONS}
-SOURCES = ("corpus", "questions", "demonstrations", "comparisons")
+SOURCES = ("corpus", "questions", "answers", "demonstrations", "comparisons")
 
 
 class DataSettings(Settings):
@@ -31,15 +31,21 @@ class DataSettings(Settings):
 
     corpus: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
+    # Cited answers or comparisons. They give questions, demonstrations and, if need be, a corpus.
+    answers: tuple[str, ...] = ()
+    demonstrators: tuple[str, ...] = ("human", "webgpt")  # the systems in them to learn from
     demonstrations: tuple[str, ...] = ()  # cloned along with the derived ones
     comparisons: tuple[str, ...] = ()  # trained on along with the sampled ones
     derive: int = Field(default=1000, ge=0)  # demonstrations, at most
+    max_comparisons: int | None = Field(default=None, ge=1)  # of the given ones
 
 
 class EvaluationSettings(Settings):
     split: Literal["test", "validation"] = "test"  # tune on validation
     questions: int = Field(default=200, ge=1)
     n: int = Field(default=8, ge=1)
+    judge: str | None = None  # an NLI model or openai:NAME, for the citation metrics
+    validation_reward: bool = False  # train a second reward model, on other questions
 
 
 class Recipe(Settings):
@@ -58,7 +64,9 @@ class Recipe(Settings):
 
 
 def load_recipe(
-    name: str | Path = "starter", overrides: Sequence[str] = (), data: Path | None = None
+    name: str | Path = "starter",
+    overrides: Sequence[str] = (),
+    data: Path | Sequence[Path] | None = None,
 ) -> Recipe:
     """A built-in recipe or a TOML file, with local `data` and `name=value` overrides on top."""
     path = BUILT_IN.get(str(name), Path(name))
@@ -66,11 +74,14 @@ def load_recipe(
     base = values.pop("base", None)
     if base is not None and base not in list(BUILT_IN):
         raise UserError(f"{path}: base must be one of {', '.join(BUILT_IN)}")
-    given = merge_tables(values, _local_data(data)) if data else values
     inherited = _read_toml(BUILT_IN[base]) if base else {}
-    recipe = with_overrides(
-        parse_settings(Recipe, merge_tables(inherited, given), str(path)), overrides
-    )
+    recipe = parse_settings(Recipe, merge_tables(inherited, values), str(path))
+    if data:
+        files = resolve([str(each) for each in ([data] if isinstance(data, Path) else data)])
+        find = answers_and_comparisons if recipe.data.answers else pages_and_questions
+        sources = {name: tuple(found) for name, found in find(files).items()}
+        recipe = recipe.model_copy(update={"data": recipe.data.model_copy(update=sources)})
+    recipe = with_overrides(recipe, overrides)
     if not recipe.data.demonstrations:
         return recipe
 
@@ -116,16 +127,3 @@ def _read_toml(path: Path) -> dict[str, Any]:
                 for each in sources
             ]
     return values
-
-
-def _local_data(path: Path) -> dict[str, Any]:
-    resolve([str(path)])
-    if path.is_dir():
-        corpus, questions = sorted(path.glob("pages*")), sorted(path.glob("questions*"))
-        if not (corpus and questions):
-            corpus = questions = [each for each in sorted(path.glob("*.json")) if is_squad(each)]
-    else:
-        corpus = questions = [path] if is_squad(path) else []
-    if not corpus:
-        raise UserError(f"{path}: neither SQuAD JSON nor a folder that holds pages* and questions*")
-    return {"data": {"corpus": list(map(str, corpus)), "questions": list(map(str, questions))}}

@@ -35,7 +35,10 @@ def start_run(folder: Path, recipe: Recipe) -> None:
 
 def _subject(recipe: Recipe) -> list[str]:
     """Last names only, so that the data may move."""
-    return [Path(each).name for each in (recipe.model, *sorted(recipe.data.corpus))]
+    return [
+        Path(each).name
+        for each in (recipe.model, *sorted(recipe.data.corpus or recipe.data.answers))
+    ]
 
 
 def _read_recipe(folder: Path) -> Recipe:

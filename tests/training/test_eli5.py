@@ -1,0 +1,87 @@
+import json
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+
+from webgpt.data import Episode, read_questions, read_records
+from webgpt.data.starter_set import STARTER_QUESTIONS
+from webgpt.data.text import citations
+from webgpt.env import Corpus, check_replay
+from webgpt.env.web import domain
+from webgpt.policy.checkpoint import read_card
+from webgpt.training import load_recipe
+
+
+def side(row, answer, score):
+    quotes = [
+        {"title": f"{quote.url.rpartition('/')[2]} ({domain(quote.url)})", "extract": quote.extract}
+        for quote in row.evidence
+    ]
+    question = {"full_text": row.question, "dataset": "eli5", "id": row.question}
+    return {"question": question, "quotes": quotes, "answer": answer, "score": score}
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """Some of the starter set in the layout of OpenAI's comparisons."""
+    path = tmp_path_factory.mktemp("release") / "comparisons.jsonl"
+    rows = read_questions(STARTER_QUESTIONS)[::4]
+    pairs = [[side(row, row.answer, 0.5), side(row, "No idea [1].", -0.5)] for row in rows]
+    path.write_text("".join(json.dumps(pair[:: (-1) ** n]) + "\n" for n, pair in enumerate(pairs)))
+    return path
+
+
+def test_the_release_becomes_the_whole_loop(
+    webgpt, release, tiny_settings, tiny_encoder, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("WEBGPT_CACHE", str(tmp_path / "cache"))
+    run, handler = tmp_path / "run", partial(SimpleHTTPRequestHandler, directory=release.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/comparisons.jsonl"
+        settings = [
+            *(f"data.answers={url}", f"data.comparisons={url}", f"reward_model={tiny_encoder}"),
+            *("evaluation.judge=none", "evaluation.questions=4", "ppo.iterations=1"),
+            *("browser.max_actions=4", "browser.window_lines=3", "bc.command_share=1"),
+        ]
+        overrides = [part for setting in settings for part in ("--set", setting)]
+        result = webgpt("run", "eli5", *tiny_settings, *overrides, "--out", run, "--json")
+        server.shutdown()
+
+    web = Corpus(run / "corpus")
+    cloned = read_records(run / "demonstrations" / "episodes.jsonl", Episode)
+    assert len(cloned) > 20
+    for episode in cloned:
+        check_replay(episode)
+        assert episode.source == "derived" and "No idea" not in episode.answer
+        assert set(citations(episode.answer)) <= set(range(1, len(episode.references) + 1))
+        assert all(quote.extract in web.fetch(quote.url).text for quote in episode.references)
+
+    metrics = json.loads(result.stdout)
+    assert metrics["systems"]["preferred"]["validation_reward"]["n"] == 4
+    assert "validation_reward" in metrics["differences"]["best_of_n - bc"]
+    assert metrics["commands"]["demonstrations"]["quote"] >= 1
+    assert metrics["facts"]["Overlap"] == "No question is used by two stages."
+    first, second = (
+        read_card(run / each).questions["reward"] for each in ("reward", "validation_reward")
+    )
+    assert first and second and not set(first) & set(second)
+
+
+def test_local_data_is_told_apart_by_what_it_holds(release, tmp_path):
+    data = load_recipe("eli5", data=release).data
+    assert data.answers == data.comparisons == (str(release),)
+
+    answers = tmp_path / "ours.jsonl"
+    answers.write_text('{"question": "Why?", "answer": "So.", "references": [{"extract": "So."}]}')
+    (tmp_path / "notes.txt").write_text("Why is the sky blue?\n")
+    data = load_recipe("eli5", data=[tmp_path, release]).data
+    assert (data.answers, data.comparisons) == ((str(answers),), (str(release),))
+
+
+def test_data_of_no_use_is_refused(webgpt, tmp_path):
+    (tmp_path / "questions.txt").write_text("Why is the sky blue?\n")
+    arguments = ["--data", tmp_path / "questions.txt", "--out", tmp_path / "run"]
+    assert "neither comparisons nor answers" in webgpt("run", "eli5", *arguments, ok=False).stderr
