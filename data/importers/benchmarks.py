@@ -97,8 +97,10 @@ def _word_problem(row: Row) -> Fields | None:
     if not row.has("question", "equation", "answer") or not row.name(("numbers", "body")):
         return None
     text, answer = row.text("question"), row.text("answer")
-    if not (row.text("equation") and re.fullmatch(r"-?[0-9]*\.?[0-9]+", answer)):
-        raise row.error(f"expected an equation, and an answer such as 1200.5, not {answer!r:.40}")
+    if not row.text("equation"):
+        raise row.error("the equation is empty, so this row is not a problem")
+    if not re.fullmatch(r"-?[0-9]*\.?[0-9]+", answer):
+        raise row.error(f"answer: expected a number such as 1200.5, not {answer!r:.40}")
     if row.has("numbers"):
         numbers = {f"number{i}": _plain(each) for i, each in enumerate(row.text("numbers").split())}
         if missing := set(re.findall(r"\bnumber\d+\b", text)) - set(numbers):
