@@ -15,6 +15,8 @@ HEAD = "reward.json"
 STEPS, STEP_SIZE, LOG_EVERY = 400, 0.02, 20
 # The precision of a weight on a standardised signal. More data loosens its hold.
 PRIOR, FAULT_PRIOR = 100.0, 10.0
+# A probe need only lose, not by much: a fault that real answers share should cost no more.
+PROBE_SHARPNESS = 3.0
 MIN_SCALE = 0.02  # or a signal that hardly varies would get a huge weight
 
 
@@ -60,7 +62,7 @@ def fit_weights(
     signs = torch.tensor([*SIGNS.values()])
     weights, log = _logistic(differences, scores, signs, torch.zeros(len(scores)), PRIOR)
     if len(probe_differences):
-        rows, split = torch.cat([differences, probe_differences]), len(QUALITIES)
+        rows, split = torch.cat([differences, PROBE_SHARPNESS * probe_differences]), len(QUALITIES)
         scores = torch.cat([scores, torch.ones(len(probe_differences))])
         settled = rows[:, :split] @ weights[:split]
         weights[split:], _ = _logistic(rows[:, split:], scores, signs[split:], settled, FAULT_PRIOR)

@@ -26,8 +26,8 @@ NO_RELEVANCE = -12.0  # about the least that a cross-encoder gives
 # The sign that each weight must have, so that no data can teach a reward for a fault.
 QUALITIES = {
     "content": 1,
-    "relevant_content": 1,
     "cited_content": 1,
+    "relevant_content": 1,
     "citations": 1,
     "sources": 1,
     "quoted_phrases": 1,
@@ -113,7 +113,7 @@ def _sentences(answer: Answer, relevance: Sequence[float]) -> list[Sentence]:
     for i, (claim, text, logit) in enumerate(zip(claimed, texts, relevance, strict=True)):
         later = _union(texts[j].content for j in range(i + 1, len(texts)) if relevance[j] > -8)
         tie = _share(text.content, asked | earlier | later)
-        on_topic = 1 - _ramp(logit, -7, -9) * _ramp(tie, 0.4, 0.2)
+        on_topic = 1 - _ramp(logit, -8, -10) * _ramp(tie, 0.35, 0.15)
         new = text.content - earlier
         said.append(
             Sentence(text.content, text.words, text.phrases, claim.citations, logit, new, on_topic)
@@ -123,11 +123,9 @@ def _sentences(answer: Answer, relevance: Sequence[float]) -> list[Sentence]:
 
 
 def _substance(said: list[Sentence]) -> dict[str, float]:
-    relevant = sum(each.adds * (1 + math.tanh(each.relevance / 6)) / 2 for each in said)
     best = max((each.relevance for each in said), default=NO_RELEVANCE)
     return {
         "content": math.log1p(sum(each.adds for each in said)),
-        "relevant_content": math.log1p(relevant),
         "padding": sum(1 - each.on_topic for each in said) / max(1, len(said)),
         "off_topic": max(0, -5 - best),
     }
@@ -144,25 +142,30 @@ def _form(claimed: list[Statement], said: list[Sentence]) -> dict[str, float]:
 
 
 def _citations(said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
-    """Where the quotes were not kept, markers are taken on trust."""
+    """Where the quotes were not kept, an answer that has markers is taken on trust."""
+    if not any(each.citations for each in said):
+        return {"uncited": 1.0}
     sources: dict[int, float] = {}
-    content = count = idle = miscited = 0.0
+    content = relevant = count = idle = miscited = 0.0
     for each in said:
-        sound = each.citations
-        if quotes and each.citations:
+        sound, trust = each.citations, 1.0
+        if quotes:
             shares = {n: _share(each.content, quote.content) for n, quote in enumerate(quotes, 1)}
             sound = [n for n in each.citations if shares.get(n, 0) >= MIN_SUPPORT]
+            trust = _share(each.content, _union(quotes[n - 1].content for n in sound))
             idle += len(each.citations) - len(sound)
-            miscited += max(shares.values()) - max(shares.get(n, 0) for n in each.citations)
-        if sound and each.new:
-            content += each.adds
+            if each.citations:
+                miscited += max(shares.values()) - max(shares.get(n, 0) for n in each.citations)
+        content += trust * each.adds
+        relevant += trust * each.adds * (1 + math.tanh(each.relevance / 6)) / 2
+        if each.new:
             count += each.on_topic * min(len(sound), 2)
             sources |= {n: max(sources.get(n, 0), each.on_topic) for n in sound}
     return {
         "cited_content": math.sqrt(content),
+        "relevant_content": math.sqrt(relevant),
         "citations": math.log1p(count),
         "sources": math.log1p(sum(sources.values())),
-        "uncited": float(not any(each.citations for each in said)),
         "idle_citations": math.sqrt(idle),
         "miscited": math.sqrt(miscited),
     }
