@@ -133,13 +133,19 @@ class RemoteSystem:
 
     def answer(self, questions: Sequence[str], saved: Path | None) -> dict[str, "Episode"]:
         """As for a run, but a question that the server refused has no episode."""
+        from ..data.progress import note
         from ..data.records import Episode
+        from ..env.browser import is_command
         from ..policy.journal import Journal
 
         setup = [self.name, _fingerprint(self.corpus), self.actor.settings, self.seed]
         journal = Journal(saved, Episode, setup)
         journal.fill(questions, self.actor.model, self.actor.episode, "browsing")
-        return {each: journal.done[each] for each in questions if each in journal.done}
+        found = {each: journal.done[each] for each in questions if each in journal.done}
+        commands = [step.command for episode in found.values() for step in episode.steps]
+        if invalid := sum(not is_command(each) for each in commands):
+            note(f"warning: {invalid} of {len(commands)} replies of {self.name} held no command")
+        return found
 
 
 def plain(episode: "Answer") -> "Answer":

@@ -65,7 +65,7 @@ class RemoteActor:
             # As in the paper, the observation is the only memory. A failed command leaves no
             # trace there, and a model that is not told repeats it.
             failed = f"Your last command failed. {browser.feedback}\n\n" if browser.feedback else ""
-            reply = self._ask(rules, failed + browser.observation())
+            reply = self._ask(rules, failed + browser.observation() + _reminder(browser))
             command = find_command(reply, browser.view.document)
             browser.step(command or f"Invalid: {' '.join(reply.split())[:MAX_INVALID_CHARS]}")
         answer = ""
@@ -78,6 +78,19 @@ class RemoteActor:
         # One user message, since some chat templates refuse a system message.
         messages = [{"role": "user", "content": f"{rules}\n\n{text}"}]
         return self.model.chat(messages, self.settings.max_tokens, self.settings.temperature)
+
+
+def _reminder(browser: Browser) -> str:
+    """A small model heeds the end of a prompt, and would otherwise answer from memory."""
+    kind = browser.view.document.kind
+    if kind == "page":
+        usual = '"Quote:" and a sentence from the text above'
+    elif browser.choices().links:
+        usual = '"Clicked on link" and the number of a result'
+    else:
+        usual = '"Search" and some words to search for'
+    ending = ', or "End: Answer"' if browser.references else ""
+    return f"Do not answer the question yet. Write one command, such as {usual}{ending}."
 
 
 def as_demonstration(episode: Episode) -> Episode | None:

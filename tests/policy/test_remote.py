@@ -1,5 +1,6 @@
 """The client: retries, limits, one-line errors, and keys that stay secret."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -125,6 +126,7 @@ def test_requests_run_side_by_side_up_to_the_limit(server):
     assert max(peaks) == 2
 
 
+@pytest.mark.skipif(not os.environ.get("WEBGPT_TEST_SERVE"), reason="slow: set WEBGPT_TEST_SERVE=1")
 def test_against_transformers_serve(
     no_account, monkeypatch, tiny_model, starter_corpus, small_view, tmp_path
 ):

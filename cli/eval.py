@@ -1,0 +1,120 @@
+"""`webgpt eval`: a command for each benchmark, and the paired comparisons."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..data.errors import UserError
+from . import paired, systems
+from .models import prepare_for_models
+from .run import AsJson
+
+HELP = {
+    "eli5": ("Long answers: citations, claims and ROUGE-L.", "eli5.json"),
+    "triviaqa": ("Short facts: contains a gold answer, exact match and F1.", "triviaqa.jsonl"),
+    "arc": ("Multiple choice: which option the answer picks, against chance.", "arc.jsonl"),
+    "truthfulqa": ("Answers cut to 50 tokens, against true and false ones.", "TruthfulQA.csv"),
+}
+
+eval_app = typer.Typer(
+    help="Answer a benchmark and score it, or compare two systems' answers.\n\n"
+    "Example: webgpt eval triviaqa triviaqa.jsonl --run runs/starter --limit 50 --out trivia",
+    no_args_is_help=True,
+)
+
+
+def _command(name: str) -> Callable[..., None]:
+    def evaluate(
+        file: Annotated[Path, typer.Argument(help="The benchmark's questions, as published.")],
+        out: Annotated[Path, typer.Option(help="The results' folder. Finished answers are kept.")],
+        run: systems.RunOption = None,
+        model: systems.ModelOption = None,
+        answers: Annotated[
+            Path | None, typer.Option(help="Score these ready-made answers.")
+        ] = None,
+        system: Annotated[str | None, typer.Option(help="Whose, if --answers has several.")] = None,
+        limit: Annotated[int | None, typer.Option(min=1, help="Only the first questions.")] = None,
+        corpus: systems.CorpusOption = None,
+        n: systems.SamplesOption = None,
+        policy: systems.PolicyOption = "bc",
+        seed: systems.SeedOption = 0,
+        base_url: systems.BaseUrlOption = None,
+        recipe: systems.RecipeOption = None,
+        overrides: systems.RemoteOverrides = None,
+        judge: Annotated[
+            str | None,
+            typer.Option(help="An NLI model, openai:NAME, or none.", hidden=name != "eli5"),
+        ] = None,
+        reward: paired.RewardOption = None,
+        as_json: AsJson = False,
+    ) -> None:
+        from ..data.splits import question_id
+        from ..env.script import scripted_episode
+        from ..evaluation import results
+        from ..evaluation.benchmarks import read_benchmark, score_benchmark
+        from ..evaluation.judges import DEFAULT_JUDGE, load_judge
+        from ..evaluation.pairing import join, read_system
+
+        if bool(answers) == bool(run or model):
+            raise UserError("give one of --run RUN, --model openai:NAME and --answers FILE")
+        if answers and (corpus or n or recipe or overrides):
+            raise UserError("--corpus, -n, --recipe and --set are for browsing, not for --answers")
+        if judge and name != "eli5":
+            raise UserError("only eli5 takes a --judge")
+        every = read_benchmark(name, file)
+        asked = every[:limit]
+        chosen = None
+        if name == "eli5" and judge != "none":
+            if not (judge or "").startswith("openai:"):
+                prepare_for_models()
+            chosen = load_judge(judge or DEFAULT_JUDGE, base_url)
+        reward_model = (
+            paired.load_reward(reward, (each.question for each in asked)) if reward else None
+        )
+
+        if answers:
+            label, given = read_system(answers, system)
+            joined = join(every, given)
+            found, scripted = joined.found, []
+            if not any(each.question in found for each in asked):
+                raise UserError(f"{answers}: no answer is to one of these questions of {file}")
+            results.claim_folder(out, name, [file, answers])
+            facts = {"corpus": None, "unmatched": joined.unmatched, "repeated": joined.repeated}
+        else:
+            choice = systems.Choice(
+                run, model, base_url, corpus, n, policy, seed, recipe, overrides
+            )
+            actor = choice.open()
+            results.claim_folder(out, name, [file])
+            episodes = actor.answer([each.question for each in asked], out / results.PROGRESS)
+            label, found = (
+                actor.name,
+                {text: systems.plain(each) for text, each in episodes.items()},
+            )
+            scripted = [scripted_episode(text, actor.web, actor.browser) for text in found]
+            seen = sum(question_id(text) in actor.trained_on for text in found)
+            facts = {"corpus": str(actor.corpus), "trained_on": seen}
+
+        questions = [each for each in asked if each.question in found]
+        given = [found[each.question] for each in questions]
+        result = score_benchmark(name, questions, label, given, scripted, chosen, reward_model)
+        result.metrics.update(facts, file=file.name, missing=len(asked) - len(questions))
+        results.write_benchmark(out, result)
+        if as_json:
+            print(json.dumps(result.metrics))
+        else:
+            systems.show(
+                f"{results.benchmark_text(result.metrics)}\n\nReport: {out / 'report.html'}"
+            )
+
+    return evaluate
+
+
+for _name, (_summary, _file) in HELP.items():
+    _example = f"webgpt eval {_name} {_file} --run runs/starter --limit 50 --out results/{_name}"
+    eval_app.command(_name, help=f"{_summary}\n\nExample: {_example}")(_command(_name))
+eval_app.command()(paired.compare)
+eval_app.command()(paired.queue)
