@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..data.errors import UserError
+from .web import SearchOption, required_web
 
 if TYPE_CHECKING:
     from ..data.records import Page
     from ..env.browser import Browser
+    from ..env.live.settings import FetchSettings
 
-CorpusOption = Annotated[Path, typer.Option(help="A folder made by `webgpt corpus build`.")]
+WEBS = "A folder made by `webgpt corpus build` or `webgpt web create`, or a ZIM file."
+CorpusOption = Annotated[Path, typer.Option(help=WEBS)]
+OptionalCorpus = Annotated[Path | None, typer.Option(help=WEBS)]
 BrowserOverrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A browser setting, such as window_lines=12."),
@@ -30,6 +34,10 @@ def page(
     sources: Annotated[list[str], typer.Argument(metavar="FILE_OR_URL...")],
     url: Annotated[str | None, typer.Option(help="The address that a file was saved from.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON line for each page.")] = False,
+    allow_private: Annotated[
+        bool, typer.Option("--allow-private", help="Open private and loopback addresses too.")
+    ] = False,
+    proxy: Annotated[bool, typer.Option("--proxy", help="Use HTTP_PROXY and HTTPS_PROXY.")] = False,
 ) -> None:
     """Show what the browser makes of a page.
 
@@ -37,17 +45,22 @@ def page(
     """
     from ..data.records import BrowserSettings
     from ..env.document import page_document
+    from ..env.live.addresses import EVERYTHING, PrivateAddress
+    from ..env.live.settings import FetchSettings
     from ..env.observation import render_text
     from ..env.view import View
     from ..env.web import PageError
 
+    fetching = FetchSettings(allow_private=(EVERYTHING,) if allow_private else (), proxy=proxy)
     failures = []
     for source in sources:
         try:
-            opened = _open(source, url)
+            opened = _open(source, url, fetching)
         except (PageError, UserError) as error:
             # The other pages still print, and each keeps its own line of JSON.
             failures.append(str(error) if isinstance(error, UserError) else f"{source}: {error}")
+            if isinstance(error, PrivateAddress):
+                failures.append("Add --allow-private to open it.")
             if as_json and len(sources) > 1:
                 empty = {"title": "", "url": url or source, "text": "", "links": []}
                 print(json.dumps(empty | {"error": str(error)}))
@@ -67,7 +80,8 @@ def page(
 
 def browse(
     question: Annotated[str, typer.Argument(help="The question to browse for.")],
-    corpus: CorpusOption,
+    corpus: OptionalCorpus = None,
+    search: SearchOption = None,
     overrides: BrowserOverrides = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print only the episode.")] = False,
 ) -> None:
@@ -76,23 +90,33 @@ def browse(
     After End: Answer, the remaining input is the answer; cite quotes by their numbers.
 
     Example: webgpt browse "Why is the sky blue?" --corpus corpus
+
+    Example: webgpt browse "Why is the sky blue?" --search wikipedia
     """
     from ..data.progress import note
     from ..data.records import BrowserSettings
     from ..data.settings import with_overrides
     from ..env.browser import Browser
-    from ..env.corpus import Corpus
+    from ..env.web import WebUnavailable
+    from ..env.webs import open_web
 
     if not question.strip():
         raise UserError("the question is empty")
     settings = with_overrides(BrowserSettings(), overrides or [])
-    browser = Browser(question, Corpus(corpus), settings)
+    web = open_web(required_web(corpus, search), interactive=sys.stdin.isatty())
+    browser = Browser(question, web, settings)
     if sys.stdin.isatty():
         note(COMMANDS)
     while not browser.done:
         if not as_json:
             print(browser.observation(), end="", flush=True)
-        browser.step(_next_command())
+        try:
+            browser.step(_next_command())
+        except WebUnavailable as error:
+            if not sys.stdin.isatty():  # the commands that follow count on this one
+                raise
+            note(f"{error} (That cost no action.)")
+            continue
         if browser.feedback:
             note(browser.feedback)
         if not as_json:
@@ -104,13 +128,13 @@ def browse(
         print(answer or f"Browsing ended ({browser.stop_reason}) with no answer.")
 
 
-def _open(source: str, url: str | None) -> "Page":
+def _open(source: str, url: str | None, fetching: "FetchSettings") -> "Page":
     from ..data.files import require_file
     from ..env.fetch import download_page
     from ..env.sources import file_page
 
     if source.lower().startswith(("http://", "https://")):
-        return download_page(source)
+        return download_page(source, fetching)
     require_file(Path(source))
     return file_page(Path(source), url)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..data.errors import UserError
+from .web import SearchOption, chosen_web
 
 if TYPE_CHECKING:
     from ..labeling import Project
@@ -47,8 +48,10 @@ label_app.add_typer(add_app, name="add")
 def serve(
     folder: ProjectOption,
     corpus: Annotated[
-        Path | None, typer.Option(help="A corpus in place of the starter's. It is remembered.")
+        Path | None,
+        typer.Option(help="A corpus, ZIM file or live web, not the starter's. It is remembered."),
     ] = None,
+    search: SearchOption = None,
     questions: Annotated[Path | None, typer.Option(help="Questions to demonstrate.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
@@ -68,6 +71,7 @@ def serve(
 
     url = server.check_url(url) if url else None
     asked = [each.question for each in read_questions(questions)] if questions else []
+    corpus = chosen_web(corpus, search)
     with server.listen(host, port) as listener, _open_or_make(folder, database) as project:
         with project.write() as db:
             change_settings(db, overrides or [])
@@ -152,6 +156,7 @@ def queue(
     pairs: Annotated[int, typer.Option(min=1, help="At most this many for a question.")] = 1,
     limit: Annotated[int | None, typer.Option(min=1, help="Queue only this many pairs.")] = None,
     corpus: Annotated[Path | None, typer.Option(help="A corpus in place of the run's.")] = None,
+    search: SearchOption = None,
     labelers: Labelers = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the sampling.")] = 0,
 ) -> None:
@@ -166,7 +171,7 @@ def queue(
     with _open_or_make(folder) as project:  # before the sampling, which is slow
         from ..training.uncertain import uncertain_pairs
 
-        found = uncertain_pairs(run, asked, samples, pairs, corpus, seed)
+        found = uncertain_pairs(run, asked, samples, pairs, chosen_web(corpus, search), seed)
         if not found:
             raise UserError(
                 f"{run} never gave two different answers to a question; raise --samples"

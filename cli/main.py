@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..data.errors import UserError
-from . import browse, corpus, data, label, run, train
+from . import answer, browse, corpus, data, eval, label, reward, run, score, train, web
 
 app = typer.Typer(
     help="Teach a language model to answer questions by browsing and citing.",
@@ -15,10 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run.run)
-app.command()(run.answer)
+app.command()(answer.answer)
+app.command()(score.score)
+app.add_typer(eval.eval_app, name="eval")
+app.add_typer(reward.reward_app, name="reward")
 app.add_typer(train.train_app, name="train")
 data.data_app.command()(train.compare)
 app.add_typer(corpus.corpus_app, name="corpus")
+app.add_typer(web.web_app, name="web")
 app.command()(browse.page)
 app.command()(browse.browse)
 app.add_typer(data.data_app, name="data")

@@ -9,7 +9,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from ..data.errors import UserError
-from ..env.web import Web
+from ..data.progress import note
+from ..env.web import Web, WebUnavailable
 from . import labeler_routes, owner_routes
 from .errors import Forbidden, NotFound, SignedOut, Stale
 from .pages import render
@@ -18,6 +19,7 @@ from .security import Guard
 from .text import storable
 
 STATUS: dict[type, int] = {SignedOut: 401, Forbidden: 403, NotFound: 404, Stale: 409}
+UNAVAILABLE = "The web cannot be reached just now. Your work is saved, and this cost no action."
 
 
 def create_app(project: Project, web: Web) -> FastAPI:
@@ -42,6 +44,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status, message = 422, f"{first['loc'][-1]}: {first['msg']}"
     elif isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
+    elif isinstance(error, WebUnavailable):
+        note(f"warning: {error}")  # the owner is the one who can mend it
+        # Not 503: the page sends a request again and again while the server itself fails.
+        status, message = 424, f"{UNAVAILABLE}\nFor the owner: {error}"
     else:
         status, message = STATUS.get(type(error), 422), str(error)
     if request.url.path.startswith("/api/"):

@@ -15,6 +15,8 @@ from ..data.settings import with_overrides
 from ..data.starter_set import STARTER_PAGES
 from ..env.build import build_corpus
 from ..env.corpus import Corpus
+from ..env.web import Web
+from ..env.webs import open_web
 from .database import Database
 from .settings import GUIDELINES, ProjectSettings, TeamSettings
 from .tables import Assignment, Config, Task
@@ -70,17 +72,17 @@ class Project:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def open_corpus(self, path: Path | None = None) -> Corpus:
-        """The corpus at `path`, which is remembered; else the last one; else the starter's."""
+    def open_corpus(self, path: Path | None = None) -> Web:
+        """The web at `path`, which is remembered; else the last one; else the starter's."""
         if path:
-            corpus = Corpus(path)
+            web = open_web(path, interactive=True)
             with self.write() as db:
                 config(db).corpus = str(path.resolve())
-            return corpus
+            return web
         with self.read() as db:
             remembered = config(db).corpus
         if remembered:
-            return Corpus(remembered)
+            return open_web(remembered, interactive=True)
         starter = self.folder / STARTER_CORPUS
         try:
             return Corpus(starter)

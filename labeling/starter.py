@@ -7,8 +7,8 @@ from ..data.questions import read_questions
 from ..data.records import Answer, BrowserSettings, Question
 from ..data.splits import split_questions
 from ..data.starter_set import STARTER_QUESTIONS
-from ..env.corpus import Corpus
 from ..env.script import scripted_episode
+from ..env.web import Web
 from .project import Project, config
 from .review import pause
 from .tables import Task
@@ -18,7 +18,7 @@ BATCH = "starter tasks"  # pairs that are queued from runs/starter are the batch
 LAST = 1000  # a rank behind whatever the owner adds later
 
 
-def settle_starter_tasks(project: Project, corpus: Corpus) -> None:
+def settle_starter_tasks(project: Project, corpus: Web) -> None:
     """Add them to an empty project. No other corpus answers them, so under one they are paused."""
     with project.write() as db:
         if config(db).corpus:
@@ -36,7 +36,7 @@ def settle_starter_tasks(project: Project, corpus: Corpus) -> None:
         db.execute(update(Task).where(Task.batch == BATCH).values(rank=LAST))
 
 
-def _pair(question: Question, corpus: Corpus) -> Pair:
+def _pair(question: Question, corpus: Web) -> Pair:
     """The starter set's model-written answer against the script's."""
     references = [
         each.model_copy(update={"title": corpus.fetch(each.url or "").title})

@@ -9,6 +9,7 @@ from ..data.progress import progress
 from ..data.records import BrowserSettings, Episode
 from ..data.text import CITATION, strip_citations, words
 from ..env.browser import Browser
+from ..env.live.pacing import Pacer
 from ..env.web import Web
 from .model import Policy
 from .prompts import next_prompt
@@ -86,11 +87,12 @@ class Actor:
 
     def _step_together(self, crowd: list[Agent]) -> Iterator[float]:
         """Runs the episodes to their ends, yielding roughly how much of the work is done."""
-        steps = 0
-        while browsing := [agent for agent in crowd if not agent.browser.done]:
-            for agent, command in zip(browsing, self._act(browsing), strict=True):
-                agent.browser.step(command)
-                agent.failed_actions += bool(agent.browser.feedback)
+        pacer, steps = Pacer([agent.browser for agent in crowd], self.web), 0
+        while not pacer.done:
+            ready = pacer.ready()  # all that are browsing, less those that wait for a live site
+            commands = self._act([crowd[at] for at in ready])
+            for at in pacer.step(dict(zip(ready, commands, strict=True))):
+                crowd[at].failed_actions += bool(crowd[at].browser.feedback)
             steps += 1
             yield steps / (steps + 2)
         # Answers are long and wait for one another, so that they are written in one batch.

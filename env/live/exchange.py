@@ -16,6 +16,7 @@ from typing import Any
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
+from urllib3.util import parse_url
 
 from ..pages import TOO_LARGE
 from ..web import PageError
@@ -140,7 +141,7 @@ class _Line(HTTPAdapter):
         url, line = request.url or "", self
         is_proxied = bool(requests.utils.select_proxy(url, proxies))
         if is_proxied:  # the proxy makes the connection, so this is all that can be checked here
-            target = urllib3.util.parse_url(url)
+            target = parse_url(url)
             port = target.port or (443 if target.scheme == "https" else 80)
             with suppress(socket.gaierror):  # behind a proxy, names often resolve only there
                 resolve((target.host or "").strip("[]"), port, self._allow_private)

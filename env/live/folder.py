@@ -15,6 +15,7 @@ from ...data.records import Record
 from ...data.settings import parse_settings, with_overrides
 from .services import SERVICES
 from .settings import LiveSettings
+from .store import Store
 
 MANIFEST = "web.json"
 STORE = "record.sqlite"
@@ -57,12 +58,8 @@ def create_live_web(
     folder = Path(folder)
     if folder.is_file():
         raise UserError(f"{folder} is a file, and a live web needs a folder")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.resolve().with_name(f".{folder.resolve().name}.lock")):
-        if not is_live_web(folder):
-            if folder.exists() and any(folder.iterdir()):
-                raise UserError(f"{folder} exists and is not a live web; choose a new folder")
-            _write(folder, Manifest(id=uuid.uuid4().hex, settings=settings))
+    if not is_live_web(folder):
+        _make(folder, settings)
     kept = read_manifest(folder).settings
     if kept.search != name or (url and kept.url != settings.url):
         raise UserError(f"{folder} searches {kept.search} at {kept.url}; choose another folder")
@@ -77,6 +74,18 @@ def change_settings(folder: Path, overrides: Sequence[str]) -> None:
         raise UserError(f"{folder} holds a record of {manifest.settings.search}; make a new folder")
     if settings != manifest.settings:
         _write(folder, manifest.model_copy(update={"settings": settings}))
+
+
+def _make(folder: Path, settings: LiveSettings) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    whole = folder.resolve()
+    with FileLock(whole.parent / f".{whole.name}.lock"):
+        if is_live_web(folder):  # another process was quicker
+            return
+        if any(not each.name.startswith(STORE) for each in folder.iterdir()):
+            raise UserError(f"{folder} exists and is not a live web; choose a new folder")
+        Store(folder / STORE)
+        _write(folder, Manifest(id=uuid.uuid4().hex, settings=settings))
 
 
 def _check_service(name: str) -> str:

@@ -98,7 +98,8 @@ class Searcher:
 
     def _send(self, query: str, page: int, settings: LiveSettings) -> Found:
         request = self.service.request(settings.url, self._key(), query, page)
-        request.headers |= {"User-Agent": settings.user_agent, "Accept": "application/json"}
+        usual = {"User-Agent": settings.user_agent, "Accept": "application/json"}
+        request.headers = {**request.headers, **usual}
         try:
             reply = exchange(
                 prepare(request),

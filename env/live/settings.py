@@ -1,6 +1,7 @@
 """How a live web searches and fetches. Keys are no settings: they come from the environment."""
 
 import os
+from functools import cache
 from importlib import metadata
 from urllib.parse import urlsplit
 
@@ -26,7 +27,7 @@ class FetchSettings(Settings):
     @property
     def user_agent(self) -> str:
         about = "; ".join(filter(None, ["a text browser for language models", self.operator]))
-        return f"{ROBOT_NAME}/{metadata.version('webgpt')} ({about})"
+        return f"{ROBOT_NAME}/{_version()} ({about})"
 
 
 class LiveSettings(FetchSettings):
@@ -51,3 +52,8 @@ class LiveSettings(FetchSettings):
     @property
     def is_offline(self) -> bool:
         return self.offline or os.environ.get("WEBGPT_OFFLINE", "").lower() in ("1", "true", "yes")
+
+
+@cache
+def _version() -> str:
+    return metadata.version("webgpt")

@@ -4,6 +4,7 @@ Threads and processes that open the same file share all three.
 """
 
 import json
+import os
 import sqlite3
 import threading
 import time
@@ -19,6 +20,7 @@ MAX_PAUSE_SECONDS = 3600  # a wild Retry-After must not shut a site out for good
 Kind = Literal["search", "page", "failure", "robots", "choice"]
 
 _TABLES = (
+    "PRAGMA journal_mode = WAL",  # so that a commit need not wait for the disk
     "CREATE TABLE IF NOT EXISTS records (kind TEXT, name TEXT, time REAL, value BLOB,"
     " PRIMARY KEY (kind, name))",
     "CREATE TABLE IF NOT EXISTS turns (name TEXT PRIMARY KEY, next REAL)",
@@ -34,12 +36,16 @@ class Store:
 
     def __init__(self, path: Path | None = None) -> None:
         self._path, self._lock = path, threading.RLock()
+        name = path.resolve().as_uri() if path else ":memory:"
+        if path and not os.access(path.parent, os.W_OK):  # a published record can still be replayed
+            name += "?immutable=1"
         try:
             self._db = sqlite3.connect(
-                path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
+                name, timeout=60, isolation_level=None, check_same_thread=False, uri=True
             )
         except sqlite3.Error as error:
             raise UserError(f"{path}: {error}") from error
+        self._run("PRAGMA synchronous = NORMAL")
         [(version,)] = self._run("PRAGMA user_version")
         if version > FORMAT_VERSION:
             raise UserError(f"{path}: format {version} needs a newer webgpt")

@@ -66,9 +66,17 @@ async function deliver(action, fields) {
   }
 }
 
+/** Stays until a command works again, since an outage outlasts a toast. */
+function showOutage(text) {
+  $("outage").hidden = !text;
+  $("outage").textContent = text;
+}
+
 function handleRefusal(error) {
   if ([401, 403, 404, 409].includes(error.status)) {
     lock(error.message, "Reload", () => location.reload());
+  } else if (error.status === 424) {
+    showOutage(error.message);
   } else {
     toast(error.message);
   }
@@ -82,6 +90,7 @@ export function send(action, fields = () => ({})) {
     try {
       if (locked && action !== "amend") return false;
       await deliver(action, fields());
+      if (action === "command") showOutage("");
       return true;
     } catch (error) {
       handleRefusal(error);

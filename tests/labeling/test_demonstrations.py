@@ -3,7 +3,7 @@
 import pytest
 
 from webgpt.data import Episode, UserError
-from webgpt.env import check_replay
+from webgpt.env import WebUnavailable, check_replay
 from webgpt.labeling.browsing import merge_scrolls
 
 DOWN, UP = "Scrolled down 1", "Scrolled up 1"
@@ -117,3 +117,20 @@ def test_any_text_can_be_stored(team):
     team.add_questions()
     team.join("A\0da").demonstrate("Nul \0, half \ud83d, whole 😀 \u2028 [1]")
     assert team.exported("demonstrations")[0]["answer"] == "Nul �, half �, whole 😀 \u2028 [1]"
+
+
+@pytest.mark.parametrize("team", ["sqlite"], indirect=True)
+def test_an_outage_is_shown_and_costs_the_labeler_nothing(team, sea, monkeypatch):
+    def refuse(query, count):
+        raise WebUnavailable("its credit is spent")
+
+    team.add_questions()
+    ada = team.join("Ada")
+    ada.next("demonstration")
+    before = ada.browse("Search otters", "Clicked on link 0", "Quote: Their fur is")
+    with monkeypatch.context() as patch:
+        patch.setattr(sea, "search", refuse)
+        message = ada.do("command", 424, command="Search kelp")["error"]
+        assert "Your work is saved" in message and "its credit is spent" in message
+        assert ada.open(ada.task["id"])["screen"] == before
+    assert ada.browse("Search kelp")["actions_left"] == before["actions_left"] - 1
