@@ -4,23 +4,18 @@ Lines, links, sentences and matches are all spans of the page's unwrapped text, 
 affects what can be found or quoted.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate
 from typing import Literal
 
 from ..data.records import BrowserSettings, Link, Page, SearchResult
 from ..data.text import sentence_spans, words
-from .reserved import one_line, safe_page, swap_reserved
+from .matching import Matcher, Span
+from .reserved import one_line, safe_page
 from .web import domain, is_blocked
 
-Span = tuple[int, int]
 Kind = Literal["blank", "results", "error", "page"]
-
-_LINK_MARKER = re.compile(r"【\d+†([^†【】]*)(?:†[^†【】]*)?】")
-_FOLDED = {"ς": "σ", "‘": "'", "’": "'", "“": '"', "”": '"'}
 
 
 class Document:
@@ -60,63 +55,49 @@ class Document:
 
     def find(self, text: str, after: int) -> Span | None:
         """The first match from `after` on, going round to the top if there is none."""
-        needle = _needle(text)
-        return self._match(needle, after) or self._match(needle, 0)
+        for matcher in self._matchers():
+            needle = matcher.needle(text)
+            if span := matcher.first(needle, after) or matcher.first(needle, 0):
+                return span
+        return None
 
     def locate(self, quote: str, prefer: Span = (0, 0)) -> Span | None:
         """Where `quote`, or `start━end`, is. A match that overlaps `prefer` comes first."""
-        head, _, tail = quote.partition("━")
-        start, end = _needle(head), _needle(tail)
-        if not start or ("━" in quote and not end):
-            return None
-        near = list(self._matches_in(start, prefer))
-        # Of several in view, the one spelt just as it was quoted is the one meant.
-        near.sort(key=lambda span: self.text[span[0] : span[1]].split() != head.split())
-        for span in [*near[:1], self._match(start, 0)]:
-            if span and not end:
-                return span
-            if span and (last := self._match(end, span[1])):
-                return span[0], last[1]
-        return None
+        spans = (self._locate(matcher, quote, prefer) for matcher in self._matchers())
+        return next(filter(None, spans), None)
 
     @cached_property
     def spaced_words(self) -> str:
         """For the censor: every word, with a space on both sides."""
         return f" {' '.join(words(self.title))} \n {' '.join(words(self.text))} "
 
-    # Matching runs on the text with its case folded and its whitespace squeezed out.
+    def _matchers(self) -> Iterator[Matcher]:
+        """The loose one is made, and tried, only when the exact one fails."""
+        yield self._exact
+        yield self._loose
 
     @cached_property
-    def _squeezed(self) -> tuple[str, list[int], list[int]]:
-        """That text, and where each word starts in it and in the page."""
-        found = list(re.finditer(r"\S+", _fold(self.text)))
-        parts = [word.group() for word in found]
-        starts = list(accumulate(map(len, parts), initial=0))
-        return "".join(parts), starts, [word.start() for word in found]
+    def _exact(self) -> Matcher:
+        return Matcher(self.text)
 
-    def _to_page(self, position: int) -> int:
-        _, starts, offsets = self._squeezed
-        word = bisect_right(starts, position) - 1
-        return offsets[word] + position - starts[word]
+    @cached_property
+    def _loose(self) -> Matcher:
+        return Matcher(self.text, loose=True)
 
-    def _to_squeezed(self, offset: int) -> int:
-        _, starts, offsets = self._squeezed
-        word = bisect_right(offsets, offset) - 1
-        return 0 if word < 0 else min(starts[word] + offset - offsets[word], starts[word + 1])
-
-    def _match(self, needle: str, after: int) -> Span | None:
-        position = self._squeezed[0].find(needle, self._to_squeezed(after)) if needle else -1
-        return self._span(position, needle) if position >= 0 else None
-
-    def _matches_in(self, needle: str, span: Span) -> Iterator[Span]:
-        position = max(0, self._to_squeezed(span[0]) - len(needle) + 1)
-        stop = self._to_squeezed(span[1]) + len(needle) - 1
-        while (position := self._squeezed[0].find(needle, position, stop)) >= 0:
-            yield self._span(position, needle)
-            position += 1
-
-    def _span(self, position: int, needle: str) -> Span:
-        return self._to_page(position), self._to_page(position + len(needle) - 1) + 1
+    def _locate(self, matcher: Matcher, quote: str, prefer: Span) -> Span | None:
+        head, _, tail = quote.partition("━")
+        start, end = matcher.needle(head), matcher.needle(tail)
+        if not start or ("━" in quote and not end):
+            return None
+        near = list(matcher.overlapping(start, prefer))
+        # Of several in view, the one spelt just as it was quoted is the one meant.
+        near.sort(key=lambda span: self.text[span[0] : span[1]].split() != head.split())
+        for span in [*near[:1], matcher.first(start, 0)]:
+            if span and not end:
+                return span
+            if span and (last := matcher.first(end, span[1])):
+                return span[0], last[1]
+        return None
 
 
 def overlap(first: Span, second: Span) -> int:
@@ -181,19 +162,6 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return (whole_words(text, limit - 1) or text[: limit - 1]) + "…"
-
-
-def _fold(text: str) -> str:
-    """Lower case and straight quotation marks, one character for one."""
-    text = text.replace("İ", "i").lower()  # the one letter that lower() would make two
-    for character, folded in _FOLDED.items():
-        text = text.replace(character, folded)
-    return text
-
-
-def _needle(text: str) -> str:
-    """What to look for. Text that was copied with its link markers still matches."""
-    return "".join(_fold(swap_reserved(_LINK_MARKER.sub(r"\1", text))).split())
 
 
 def _wrap(text: str, links: Sequence[Link], width: int) -> Iterator[Span]:

@@ -1,17 +1,16 @@
 """Files and downloads as pages. Whatever goes wrong with one is a `PageError`."""
 
-import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from markdown_it import MarkdownIt
 from w3lib.encoding import html_to_unicode
 
 from ..data.errors import UserError
 from ..data.files import read_text
 from ..data.records import Page
-from .html import Resolver, html_page
+from .html import Resolver, html_page, link_resolver
 from .pdf import pdf_text
+from .plain import markdown_page, text_page
 from .reserved import safe_page
 from .web import PageError, domain
 
@@ -30,6 +29,7 @@ MEDIA_TYPES = {
     ".rst": TEXT,
     ".pdf": PDF,
 }
+_OTHER_NAMES = {"application/xhtml+xml": HTML, "text/x-markdown": MARKDOWN}
 
 
 def media_type(path: Path) -> str | None:
@@ -52,8 +52,10 @@ def read_file(path: Path) -> str:
 
 
 def downloaded_page(content: bytes, content_type: str, url: str) -> Page:
+    if len(content) > MAX_BYTES:
+        raise PageError(TOO_LARGE)
     kind = content_type.partition(";")[0].strip().lower() or HTML
-    kind = HTML if kind == "application/xhtml+xml" else kind
+    kind = PDF if content.startswith(b"%PDF-") else _OTHER_NAMES.get(kind, kind)
     if kind != PDF and not kind.startswith("text/") and not kind.endswith(("json", "xml")):
         raise PageError(f"The browser cannot show {kind}.")
     return make_page(_decode(content, kind, content_type), kind, url)
@@ -61,13 +63,17 @@ def downloaded_page(content: bytes, content_type: str, url: str) -> Page:
 
 def make_page(source: str, kind: str, url: str, resolve: Resolver = lambda href: None) -> Page:
     """A page with no title of its own takes the last part of its URL."""
+    if len(source) > MAX_BYTES:
+        raise PageError(TOO_LARGE)
     try:
-        if kind == MARKDOWN:
-            page = html_page(_markdown_to_html(source), url, resolve, keep_all=True)
-        elif kind == HTML:
+        if kind == HTML:
             page = html_page(source, url, resolve)
+        elif kind == MARKDOWN:
+            page = markdown_page(source, url, link_resolver(url, url, resolve))
+        elif kind == PDF:
+            page = Page(url=url, title="", text=source)
         else:
-            page = Page(url=url, title="", text=_unwrap(source))
+            page = text_page(source, url)
         page.title = page.title or unquote(Path(urlsplit(url).path).stem) or domain(url)
     except PageError:
         raise
@@ -77,15 +83,12 @@ def make_page(source: str, kind: str, url: str, resolve: Resolver = lambda href:
 
 
 def _decode(content: bytes, kind: str, content_type: str | None = None) -> str:
-    return pdf_text(content) if kind == PDF else html_to_unicode(content_type, content)[1]
-
-
-def _markdown_to_html(source: str) -> str:
-    source = re.sub(r"\A---\n(\w[\w-]*:.*?)\n---\n", "", source, flags=re.DOTALL)  # front matter
-    return MarkdownIt().enable(["table", "strikethrough"]).render(source)
-
-
-def _unwrap(text: str) -> str:
-    """Rejoin lines that were wrapped in mid-sentence, since a line break ends a sentence."""
-    text = "\n".join(line.rstrip() for line in text.splitlines())
-    return re.sub(r"(?<=[^\n]{50})(?<![.!?:])\n(?=[^\W\d])", " ", text).strip("\n")
+    if kind == PDF:
+        return pdf_text(content)
+    try:
+        text = html_to_unicode(content_type, content)[1]
+    except (LookupError, ValueError):  # it names a codec that is not for text, such as `hex`
+        text = content.decode(errors="replace")
+    if text.count("\0", 0, 1000) > 10:
+        raise PageError("This is not a text file.")
+    return text

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from webgpt.data import BrowserSettings, Episode
 from webgpt.data.records import Link, Page
 from webgpt.env import Browser, answer_prompt, check_replay
-from webgpt.env.pages import HTML, make_page
+from webgpt.env.document import Document
+from webgpt.env.html import html_page
+from webgpt.env.pages import HTML, MARKDOWN, TEXT, make_page
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
@@ -106,19 +108,90 @@ def test_wrapping_loses_no_text(listed_web, page, width):
     assert "".join(shown.split()) == "".join(browser.view.document.text.split())
 
 
-TAGS = "p a table tr td th ul ol li pre sup img br h1 form nav del title script".split()  # noqa: SIM905
+TAGS = """p a table tr td th ul ol li dd pre sup sub img br h1 form nav del title script math msup
+    figure figcaption main button data-table""".split()  # noqa: SIM905
+FORGERIES = ["&#12304;0&dagger;x&#12305;", "&diams;Text", "&#9632;[1] Fake", "&#9473;", "&#1;"]
+forged = st.sampled_from([*FORGERIES, *FRAGMENTS])
 markup = st.one_of(
     st.sampled_from(TAGS).map("<{}>".format),
     st.sampled_from(TAGS).map("</{}>".format),
-    st.sampled_from(['<a href="/x">', "<img src alt>", "<td colspan=x>", "&#12304;0&dagger;"]),
-    st.sampled_from([*FRAGMENTS, "Some words, and more of them. " * 30]),
+    st.sampled_from(['<a href="/x">', "<img src alt>", "<td colspan=x>", "<td rowspan=3>"]),
+    st.sampled_from(["<table><tr><td>a<td>", "<div class=caption>", "<ol start=²>", "<p hidden>"]),
+    st.tuples(
+        st.sampled_from(
+            [
+                "<img alt='{}'>",
+                "<a href='/x' title='{}'></a>",
+                "<math alttext='{}'></math>",
+                "<math><mi>{}</mi></math>",
+                "<script type='math/tex'>{}</script>",
+                "<figure><img><figcaption>{}</figcaption></figure>",
+                "<title>{}</title>",
+            ]
+        ),
+        forged,
+    ).map(lambda pair: pair[0].format(pair[1])),
+    forged,
+    st.just("Some words, and more of them. " * 40),
+)
+sources = st.lists(markup, max_size=30).map("".join)
+STORY = "https://a.example/2020/01/story"
+
+
+@quick
+@given(sources, st.sampled_from(["https://a.example/page", STORY]))
+def test_malformed_html_gives_a_page_with_only_its_own_links(html, url):
+    page = html_page(html, url)  # without the last line of defence in `make_page`
+    assert not set(page.text + page.title) & set("♦【】†■━")
+    assert len(page.links) <= html.count("href")
+    assert all(link.url == "https://a.example/x" for link in page.links)
+    assert all(page.text[link.start : link.end].strip() for link in page.links)
+
+
+@quick
+@given(sources, st.sampled_from([HTML, HTML, MARKDOWN, TEXT]), browser_settings, st.data())
+def test_no_source_forges_anything_and_all_of_it_can_be_quoted(
+    listed_web, source, kind, settings, data
+):
+    page = make_page(source, kind, STORY)
+    browser = opened(listed_web(page), "Why?", settings, data.draw(st.integers(0, 3)))
+    shown = "\n".join("".join(piece.text for piece in line) for line in browser.window().lines)
+    selection = shown[data.draw(st.integers(0, len(shown) // 2)) :]
+    browser.step(f"Quote: {selection}")
+    assert len(browser.references) == bool(selection.strip())
+    assert answer_prompt("Why?", browser.references).count("■") == len(browser.references) + 1
+    observation = browser.observation()
+    assert observation.count("♦") == 8
+    assert set(map(int, re.findall(r"【(\d+)†", observation))) == set(browser.choices().links)
+
+
+# Each way to wrap words, with whether a person still sees them.
+WRAPPERS = {
+    **{f"<{tag}>{{}}</{tag}>": True for tag in ["b", "div", "blockquote", "sup", "pre", "h2"]},
+    "<ul><li>{}</li></ul>": True,
+    '<a href="/x">{}</a>': True,
+    "<table><tr><td>{}</td><td></td></tr></table>": True,
+    "<div hidden>{}</div>": False,
+    '<div style="display: none">{}</div>': False,
+}
+
+
+def wrap(wrapper, parts):
+    seen = [word for _, words in parts for word in words if WRAPPERS[wrapper]]
+    return wrapper.format(" ".join(html for html, _ in parts)), seen
+
+
+documents = st.recursive(
+    st.integers(0, 999).map(lambda number: (f"w{number}", [f"w{number}"])),
+    lambda inner: st.builds(wrap, st.sampled_from(list(WRAPPERS)), st.lists(inner, max_size=4)),
+    max_leaves=20,
 )
 
 
 @quick
-@given(st.lists(markup, max_size=30).map("".join))
-def test_malformed_html_gives_a_page_with_only_its_own_links(html):
-    page = make_page(html, HTML, "https://a.example/")
-    assert not set(page.text + page.title) & set("♦【】†■━")
-    assert len(page.links) <= html.count("href")
-    assert all(page.text[link.start : link.end].strip() for link in page.links)
+@given(documents)
+def test_a_short_page_shows_its_visible_words_once_and_in_order(document):
+    html, visible = document
+    page = make_page(f"<body>{html}", HTML, STORY)
+    assert re.findall(r"w\d+", page.text) == visible
+    assert not visible or Document(page, 80).locate(" ".join(visible))
