@@ -70,6 +70,9 @@ def derive(
     corpus: CorpusOption,
     out: Annotated[Path, typer.Option(help="The JSON Lines file of episodes to write.")],
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Leave out unreached evidence, and what cites it.")
+    ] = False,
     overrides: BrowserOverrides = None,
 ) -> None:
     """Turn questions with known evidence into browsing demonstrations.
@@ -88,7 +91,7 @@ def derive(
     web, rows = Corpus(corpus), read_questions(questions)
     check_writable(out, questions)
     with progress("derive", rows) as bar:
-        episodes, unreached = derive_demonstrations(bar, web, settings, limit)
+        episodes, unreached = derive_demonstrations(bar, web, settings, limit, partial=partial)
     reasons = "; ".join(f"{reason}: {count}" for reason, count in unreached.most_common())
     if not episodes:
         raise UserError(f"{questions}: no row gave a demonstration ({reasons})")
