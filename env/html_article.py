@@ -22,6 +22,7 @@ _HOLD_LINES = HEADINGS | {"li", "dt", "dd", "pre", "ul", "ol", "dl", DATA_TABLE}
 
 
 def main_content(body: HtmlElement, url: str, title: str, claims: Claims) -> HtmlElement:
+    """The article is cut from a copy, so that the whole page is there to fall back on."""
     is_story, declared = claims
     page = deepcopy(body)
     _mark_paragraphs(page)
@@ -175,5 +176,6 @@ def _letters(text: str) -> str:
 def _drop_title(article: HtmlElement, title: str) -> None:
     """The browser shows the title above the page."""
     for heading in list(article.iter("h1", "h2"))[:2]:
-        if text_of(heading).casefold() in title.casefold():
+        text = text_of(heading)
+        if len(text) > len(title) / 3 and text.casefold() in title.casefold():
             drop(heading)

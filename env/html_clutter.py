@@ -51,7 +51,9 @@ def drop_surroundings(body: HtmlElement, sizes: Sizes) -> None:
     marked = body.xpath(".//*[self::main or @itemprop='articleBody' or @role='main']")
     kept = _with_ancestors(marked)
     kept |= within(body, "pre", "code", DATA_TABLE)
-    found = {each: kind for each in descend(body) if each not in kept and (kind := _kind(each))}
+    found: dict[HtmlElement, Kind] = {
+        each: kind for each in descend(body) if each not in kept and (kind := _kind(each))
+    }
     headed = _with_ancestors(body.xpath(".//h1"))
 
     # Comments may outweigh any article, so the rest is weighed without them.
