@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 METHOD = 1  # raise it with any change here or in evidence.py, or cached verdicts go stale
 
-# Chosen by benchmarks/judge.py, on a third of its questions.
+# Chosen by benchmarks/judge.py, on a sample from a third of its questions.
 ENTAILMENT_WEIGHT = 0.3
 THRESHOLD = 0.5
 CONTRADICTED = 0.5
