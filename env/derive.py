@@ -51,6 +51,8 @@ def demonstrate(row: Question, web: Web, settings: BrowserSettings, partial: boo
     answer, restored = row.answer, bool(row.answer.strip()) and not citations(row.answer)
     if restored:
         answer = restore_citations(answer, row.evidence)
+        if partial and not citations(answer):
+            raise Unreached("no sentence matches the evidence")
         answer += "" if citations(answer) else " [1]"
     if not partial and any(not 1 <= number <= len(row.evidence) for number in citations(answer)):
         raise Unreached("answer cites evidence that the row lacks")

@@ -91,8 +91,7 @@ def _unwrap(text: str) -> str:
 def find_answer(reply: str, references: int) -> str:
     """Without a list of sources of the model's own, and without markers that cite nothing."""
     text = re.sub(r"(?i)^\W*answer[*_]*:[*_]*", "", _SOURCE_LIST.sub("", reply))
-    text = re.sub(r"(?i)\[(?:quote|source|reference)s? (?=\d)", "[", text).replace("■", " ")
-    text = re.sub(r"(?<=\d\])\(\w+://[^)\s]*\)|\[\d*$", "", text)  # a link, or a marker cut short
+    text = re.sub(r"\[\d*$", "", text.replace("■", " "))  # a marker cut short
     while True:  # dropping one marker can form another
         text = normalize_markers(text)
         strays = [each[0] for each in CITATION.finditer(text) if not 0 < int(each[1]) <= references]

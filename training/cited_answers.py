@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..data.citations import statements, with_citations
+from ..data.citations import statements
 from ..data.errors import UserError
 from ..data.importers import detect_kind, iter_answers, iter_comparisons
 from ..data.progress import progress
@@ -87,19 +87,18 @@ def derive_from_answers(
             break
         count = yields.setdefault(answer.system or GIVEN, Yield())
         count.answers += 1
-        cited = with_citations(answer)
         evidence = [
             quote.model_copy(update={"url": rebuilt_url(quote)}) if rebuilt else quote
             for quote in answer.references
         ]
-        row = Question(question=answer.question, evidence=evidence, answer=cited.answer)
+        row = Question(question=answer.question, evidence=evidence, answer=answer.answer)
         try:
             episode = demonstrate(row, web, settings, partial=True)
         except Unreached as reason:
             count.unreached[str(reason)] += 1
             continue
         count.demonstrations += 1
-        count.whole += len(statements(episode.answer)) >= len(statements(cited.answer))
-        marks = {"system": answer.system, "citations": cited.citations}
+        count.whole += len(statements(episode.answer)) >= len(statements(answer.answer))
+        marks = {"system": answer.system, "citations": answer.citations or episode.citations}
         episodes.append(episode.model_copy(update=marks))
     return episodes

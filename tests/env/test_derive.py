@@ -150,10 +150,11 @@ def test_a_partial_demonstration_loses_the_sentences_that_rest_on_lost_quotes(ma
 
 def test_an_answer_with_nothing_left_is_no_demonstration(make_corpus):
     question = row("Bees?", "Bees are fish.", HONEY, answer="They swim [1].")
+    rows = [question, row("Bees?", HONEY, answer="Wizards painted everything.")]
     corpus = make_corpus([page("Bees", HONEY)])
-    assert derive_demonstrations([question], corpus, SMALL, partial=True) == (
+    assert derive_demonstrations(rows, corpus, SMALL, partial=True) == (
         [],
-        {"evidence not found in the corpus": 1},
+        {"evidence not found in the corpus": 1, "no sentence matches the evidence": 1},
     )
 
 
