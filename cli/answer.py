@@ -8,6 +8,7 @@ import typer
 from ..data.errors import UserError
 from . import systems
 from .run import AsJson
+from .web import SearchOption, chosen_web
 
 if TYPE_CHECKING:
     from ..data.records import Episode
@@ -26,6 +27,7 @@ def answer(
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Answer only the first ones.")] = None,
     corpus: systems.CorpusOption = None,
+    search: SearchOption = None,
     n: systems.SamplesOption = None,
     policy: systems.PolicyOption = "bc",
     seed: systems.SeedOption = 0,
@@ -49,6 +51,7 @@ def answer(
     from ..data.files import check_writable, validate, write_records
     from ..data.questions import read_questions
     from ..data.records import Question
+    from ..env.live.folder import is_live_web
 
     if bool(question and question.strip()) == bool(questions):
         raise UserError("give either a question or --questions FILE")
@@ -66,9 +69,17 @@ def answer(
         check_writable(demonstrations, questions)
         check_writable(demonstrations, out)
 
+    corpus = chosen_web(corpus, search)
     choice = systems.Choice(run, model, base_url, corpus, n, policy, seed, recipe, overrides)
     system = choice.open()
-    if isinstance(system, systems.RunSystem):
+    if isinstance(system, systems.RunSystem) and is_live_web(system.corpus):
+        # A live web can stop the work, so finished answers are saved as they come.
+        saved = out and out.with_name(f"{out.name}.progress")
+        found = system.answer(texts, saved)
+        episodes = [found[each] for each in texts]
+        if saved:
+            saved.unlink(missing_ok=True)
+    elif isinstance(system, systems.RunSystem):
         episodes = system.run.answer(texts, n, seed)
     else:
         file = demonstrations or out

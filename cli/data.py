@@ -84,11 +84,11 @@ def derive(
     from ..data.questions import read_questions
     from ..data.records import BrowserSettings
     from ..data.settings import with_overrides
-    from ..env.corpus import Corpus
     from ..env.derive import derive_demonstrations
+    from ..env.webs import open_web
 
     settings = with_overrides(BrowserSettings(), overrides or [])
-    web, rows = Corpus(corpus), read_questions(questions)
+    web, rows = open_web(corpus), read_questions(questions)
     check_writable(out, questions)
     with progress("derive", rows) as bar:
         episodes, unreached = derive_demonstrations(bar, web, settings, limit, partial=partial)

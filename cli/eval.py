@@ -11,6 +11,7 @@ from ..data.errors import UserError
 from . import paired, systems
 from .models import prepare_for_models
 from .run import AsJson
+from .web import SearchOption, chosen_web
 
 HELP = {
     "eli5": ("Long answers: citations, claims and ROUGE-L.", "eli5.json"),
@@ -38,6 +39,7 @@ def _command(name: str) -> Callable[..., None]:
         system: Annotated[str | None, typer.Option(help="Whose, if --answers has several.")] = None,
         limit: Annotated[int | None, typer.Option(min=1, help="Only the first questions.")] = None,
         corpus: systems.CorpusOption = None,
+        search: SearchOption = None,
         n: systems.SamplesOption = None,
         policy: systems.PolicyOption = "bc",
         seed: systems.SeedOption = 0,
@@ -60,8 +62,8 @@ def _command(name: str) -> Callable[..., None]:
 
         if bool(answers) == bool(run or model):
             raise UserError("give one of --run RUN, --model openai:NAME and --answers FILE")
-        if answers and (corpus or n or recipe or overrides):
-            raise UserError("--corpus, -n, --recipe and --set are for browsing, not for --answers")
+        if answers and (corpus or search or n or recipe or overrides):
+            raise UserError("--corpus, --search, -n, --recipe and --set are not for --answers")
         if judge and name != "eli5":
             raise UserError("only eli5 takes a --judge")
         every = read_benchmark(name, file)
@@ -84,6 +86,7 @@ def _command(name: str) -> Callable[..., None]:
             results.claim_folder(out, name, [file, answers])
             facts = {"corpus": None, "unmatched": joined.unmatched, "repeated": joined.repeated}
         else:
+            corpus = chosen_web(corpus, search)
             choice = systems.Choice(
                 run, model, base_url, corpus, n, policy, seed, recipe, overrides
             )

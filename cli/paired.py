@@ -14,6 +14,7 @@ from . import systems
 from .label import Labelers, ProjectOption, _open_or_make
 from .models import prepare_for_models
 from .run import AsJson
+from .web import SearchOption, chosen_web
 
 if TYPE_CHECKING:
     from ..data.records import Answer, Comparison
@@ -114,6 +115,7 @@ def queue(
     limit: Annotated[int | None, typer.Option(min=1, help="Questions from each file.")] = None,
     labelers: Labelers = None,
     corpus: systems.CorpusOption = None,
+    search: SearchOption = None,
     n: systems.SamplesOption = None,
     policy: systems.PolicyOption = "bc",
     seed: systems.SeedOption = 0,
@@ -139,6 +141,7 @@ def queue(
         rivals["reddit"] = _reddit_answers(reddit)
     if not rivals:
         raise UserError("give --demonstrations FILE, --reddit FILE or both")
+    corpus = chosen_web(corpus, search)
     actor = systems.Choice(run, model, base_url, corpus, n, policy, seed, None, None).open()
     for name, given in rivals.items():
         distinct = {question_id(each.question): each for each in given if each.answer.strip()}

@@ -23,7 +23,10 @@ BaseUrlOption = Annotated[
     str | None,
     typer.Option(metavar="URL", help="The remote model's server; by default OPENAI_BASE_URL."),
 ]
-CorpusOption = Annotated[Path | None, typer.Option(help="Browse this, not the run's corpus.")]
+CorpusOption = Annotated[
+    Path | None,
+    typer.Option(help="Browse this corpus, ZIM file or live web, not the run's corpus."),
+]
 SamplesOption = Annotated[
     int | None, typer.Option("-n", min=1, max=4096, help="Samples; by default the run's.")
 ]
@@ -87,7 +90,7 @@ class RunSystem:
             each for card in cards for ids in card.questions.values() for each in ids
         }
 
-    def answer(self, questions: Sequence[str], saved: Path) -> dict[str, "Episode"]:
+    def answer(self, questions: Sequence[str], saved: Path | None) -> dict[str, "Episode"]:
         """Each question's episode. Those in the file `saved` are not browsed again."""
         from ..data.progress import progress
         from ..data.records import Episode
@@ -113,7 +116,7 @@ class RemoteSystem:
 
     def __init__(self, choice: Choice, name: str) -> None:
         from ..data.settings import with_overrides
-        from ..env.corpus import Corpus
+        from ..env.webs import open_web
         from ..policy.prompted import PromptedSettings, RemoteActor
         from ..policy.remote import RemoteModel, is_remote
 
@@ -122,11 +125,11 @@ class RemoteSystem:
         if (choice.n or 1) > 1:
             raise UserError("-n is for a run's own models; a remote model answers once")
         if not (corpus := choice.corpus or (choice.run and choice.run / "corpus")):
-            raise UserError("--model needs --corpus CORPUS, or --run RUN to browse that run's")
+            raise UserError("--model needs --corpus CORPUS, --search SERVICE, or --run RUN")
         browser = _browser_settings(choice)
         settings = PromptedSettings(browser=browser) if browser else PromptedSettings()
         settings = with_overrides(settings, choice.overrides or [])
-        self.corpus, self.web, self.browser = corpus, Corpus(corpus), settings.browser
+        self.corpus, self.web, self.browser = corpus, open_web(corpus), settings.browser
         self.actor = RemoteActor(RemoteModel(name, choice.base_url), self.web, settings)
         self.name, self.seed = self.actor.model.system, choice.seed
         self.trained_on: set[str] = set()
@@ -180,5 +183,9 @@ def _browser_settings(choice: Choice) -> "BrowserSettings | None":
 
 def _fingerprint(folder: Path) -> list[str]:
     """A stage's manifest and an index's list of segments both change with every build."""
+    from ..env.webs import web_as_input
+
+    if named := web_as_input(folder)[0]:
+        return list(named.values())
     files = [folder / "stage.json", folder / "index" / "meta.json"]
     return [each.read_text(encoding="utf-8") for each in files if each.is_file()] or [str(folder)]

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..data.errors import UserError
-from .browse import CorpusOption
+from .browse import OptionalCorpus
 from .models import prepare_for_models
 from .run import Overrides
+from .web import SearchOption, required_web
 
 if TYPE_CHECKING:
     from ..data.records import BrowserSettings
@@ -101,8 +102,9 @@ def ppo(
     questions: Questions,
     model: Cloned,
     reward: Annotated[str, typer.Option(help="A reward model's folder.")],
-    corpus: CorpusOption,
     out: Out,
+    corpus: OptionalCorpus = None,
+    search: SearchOption = None,
     validation: Annotated[
         Path | None, typer.Option(help="Questions on which to choose the best checkpoint.")
     ] = None,
@@ -113,6 +115,7 @@ def ppo(
 
     Example: webgpt train ppo questions.txt --model bc --reward reward --corpus corpus --out ppo
     """
+    corpus = required_web(corpus, search)
     prepare_for_models()
     from ..training import train_ppo
 
@@ -136,8 +139,9 @@ def ppo(
 def compare(
     questions: Questions,
     model: Cloned,
-    corpus: CorpusOption,
     out: Annotated[Path, typer.Option(help="The JSON Lines file of comparisons to write.")],
+    corpus: OptionalCorpus = None,
+    search: SearchOption = None,
     name: RecipeName = None,
     overrides: Overrides = None,
 ) -> None:
@@ -145,14 +149,16 @@ def compare(
 
     Example: webgpt data compare questions.jsonl --model bc --corpus corpus --out comparisons.jsonl
     """
+    corpus = required_web(corpus, search)
     prepare_for_models()
     from ..data.files import check_writable, write_records
     from ..data.questions import read_questions
-    from ..env.corpus import Corpus
+    from ..env.webs import open_web
     from ..policy import Actor, Policy
     from ..training.comparisons import NO_PAIRS, sample_comparisons
 
-    recipe, rows, web = _recipe(name, overrides, model), read_questions(questions), Corpus(corpus)
+    recipe, rows = _recipe(name, overrides, model), read_questions(questions)
+    web = open_web(corpus)
     check_writable(out, questions)
     actor = Actor(Policy(model, recipe.hardware), web, recipe.browser, recipe.sampler)
     actor.policy.card.warn_of_overlap((each.question for each in rows), model)

@@ -71,10 +71,10 @@ def show(
 
     Example: webgpt web show live
     """
-    from ..env.live.folder import STORE, read_manifest
+    from ..env.live.folder import STORE, live_settings
     from ..env.live.store import Store
 
-    settings, store = read_manifest(folder).settings.model_dump(), Store(folder / STORE)
+    settings, store = live_settings(folder).model_dump(), Store(folder / STORE)
     counts = {
         "search_requests": store.spent,
         "searches": store.count("search"),

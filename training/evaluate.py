@@ -9,8 +9,8 @@ from ..data.files import read_json_lines, read_records, write_records
 from ..data.records import Answer, Episode, Question
 from ..data.splits import question_id
 from ..data.stage import run_stage
-from ..env.corpus import Corpus
 from ..env.script import scripted_episode
+from ..env.webs import open_web, web_as_input
 from ..evaluation.judges import load_judge
 from ..evaluation.report import write_report
 from ..evaluation.scoring import score_answers
@@ -65,7 +65,7 @@ def _sample(
 ) -> Path:
     def work(folder: Path) -> None:
         policy = Policy(model, recipe.hardware)
-        actor = Actor(policy, Corpus(run / "corpus"), recipe.browser, recipe.sampler)
+        actor = Actor(policy, open_web(recipe.browsed(run)), recipe.browser, recipe.sampler)
         pools = actor.sample(questions, samples, recipe.seed, f"evaluating {name}")
         write_records(folder / EPISODES, (episode for pool in pools for episode in pool))
 
@@ -73,13 +73,14 @@ def _sample(
     config = recipe.model_dump(include={"browser", "sampler", "hardware", "seed"})
     config |= {"model": hub_name, "questions": questions, "samples": samples}
     out = run / "evaluation" / name
-    run_stage(out, config, [run / "corpus", *folders], work)
+    web_name, web_files = web_as_input(recipe.browsed(run))
+    run_stage(out, config | web_name, [*web_files, *folders], work)
     return out
 
 
 def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, Path]) -> Path:
     def work(folder: Path) -> None:
-        web, count = Corpus(run / "corpus"), len(questions)
+        web, count = open_web(recipe.browsed(run)), len(questions)
         systems = {
             "scripted": [[scripted_episode(each, web, recipe.browser)] for each in questions]
         }

@@ -9,6 +9,7 @@ from ..data.files import read_json, read_json_lines
 from ..data.splits import question_id
 from ..data.stage import MANIFEST, read_manifest
 from ..env.corpus import Corpus
+from ..env.live.folder import is_live_web, live_settings
 from ..policy.checkpoint import read_card
 from ..policy.hardware import choose_device, uses_bf16
 from ..reward.selection import NO_ANSWER_MARGIN
@@ -41,6 +42,7 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
         "Reward backbone": f"{recipe.reward_model or 'The cloned policy'}.",
         "Corpus": f"{len(Corpus(run / 'corpus'))} pages from {sources}. An offline corpus that is "
         "known to hold the answers is far easier than the web.",
+        **_other_web(recipe, run),
         "Questions": f"{len(questions)} from the {recipe.evaluation.split} split. "
         f"Best-of-n chooses among {recipe.evaluation.n} "
         f"{'stratified' if sampler.stratify else 'independent'} samples of the cloned policy.",
@@ -53,6 +55,14 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
         "Overlap": _overlap(run, questions),
         "Time": f"{times} ({choose_device(recipe.hardware).type}, {precision}).",
     }
+
+
+def _other_web(recipe: Recipe, run: Path) -> dict[str, str]:
+    if not (recipe.web or recipe.search):
+        return {}
+    web = recipe.browsed(run)
+    name = f"the live web, through {live_settings(web).search}" if is_live_web(web) else web.name
+    return {"Web": f"PPO and the evaluation browsed {name}, and not that corpus."}
 
 
 def _demonstrators(recipe: Recipe, run: Path) -> dict[str, str]:

@@ -16,6 +16,7 @@ from ..env.build import build_corpus
 from ..env.corpus import Corpus
 from ..env.derive import derive_demonstrations
 from ..env.quote_web import build_quote_web
+from ..env.webs import open_web
 from ..policy.checkpoint import check_policy, check_reward_backbone, load_tokenizer
 from ..policy.hardware import choose_device
 from ..policy.model import Policy
@@ -52,6 +53,8 @@ class Pipeline:
 
     def __init__(self, recipe: Recipe, out: Path) -> None:
         self.recipe, self.out, self.inputs = recipe, out, Inputs(recipe, out)
+        if recipe.web or recipe.search:
+            open_web(recipe.browsed(out))
         choose_device(recipe.hardware)
         check_policy(recipe.model)
         backbone = recipe.reward_model or recipe.model
@@ -189,7 +192,7 @@ class Pipeline:
             self._split("rl"),
             self.out / "bc",
             self.out / "reward",
-            self.out / "corpus",
+            recipe.browsed(self.out),
             self.out / "ppo",
             validation=self._split("validation") if self._validates_ppo() else None,
             settings=recipe.ppo,

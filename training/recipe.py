@@ -13,6 +13,7 @@ from ..data.files import read_text
 from ..data.records import BrowserSettings, Settings
 from ..data.settings import merge_tables, parse_settings, with_overrides
 from ..data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
+from ..env.webs import choose_web
 from ..policy.settings import HardwareSettings, SamplerSettings
 from ..reward.train import RewardSettings
 from .bc import BCSettings
@@ -52,6 +53,9 @@ class Recipe(Settings):
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     reward_model: str | None = None  # the backbone; None is the cloned policy, as in the paper
     seed: int = Field(default=0, ge=0, lt=2**32)
+    # What RL and the evaluation browse in place of the run's corpus, as --corpus and --search do.
+    web: str | None = None
+    search: str | None = None
     data: DataSettings = DataSettings()
     browser: BrowserSettings = BrowserSettings()
     sampler: SamplerSettings = SamplerSettings()
@@ -61,6 +65,11 @@ class Recipe(Settings):
     ppo: PPOSettings = PPOSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     hardware: HardwareSettings = HardwareSettings()
+
+    def browsed(self, run: Path) -> Path:
+        """The web of RL and the evaluation."""
+        named = Path(self.web).expanduser() if self.web else None
+        return choose_web(named, self.search) or run / "corpus"
 
 
 def load_recipe(
@@ -109,13 +118,15 @@ def _is_url(source: str) -> bool:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    """Paths under [data] start from the file's own folder."""
+    """`web` and the paths under [data] start from the file's own folder."""
     if not path.exists():
         raise UserError(f"no recipe {path}; give {', '.join(BUILT_IN)} or a TOML file")
     try:
         values = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path}: {error}") from error
+    if isinstance(values.get("web"), str):
+        values["web"] = str(path.parent / Path(values["web"]).expanduser())
     data = values.get("data")
     for name in SOURCES:
         if isinstance(data, dict) and name in data:

@@ -14,7 +14,8 @@ from ..data.progress import progress
 from ..data.questions import read_questions
 from ..data.records import BrowserSettings
 from ..data.stage import run_stage
-from ..env.corpus import Corpus
+from ..env.web import WebUnavailable
+from ..env.webs import open_web, web_as_input
 from ..policy.checkpoint import as_input, read_card
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
@@ -23,6 +24,7 @@ from ..policy.trainer import write_log
 from ..reward.model import RewardModel
 from ..reward.selection import score_answered
 from .ppo import PPO, PPOSettings
+from .stopped import StoppedPPO
 
 VALUE_WEIGHTS = "value.safetensors"
 
@@ -44,6 +46,7 @@ def train_ppo(
     """Trains `model` into `out`. The browser and the sampler default to those it was cloned with.
 
     With `validation` questions the best checkpoint on them is kept, and otherwise the last.
+    If a live web stops the work, the same call goes on from the last whole iteration.
     """
     card = read_card(model)
     settings, hardware = settings or PPOSettings(), hardware or HardwareSettings()
@@ -53,7 +56,7 @@ def train_ppo(
     def work(folder: Path) -> None:
         texts = [each.question for each in read_questions(questions)]
         held_out = [each.question for each in read_questions(validation)] if validation else []
-        web, reward_model = Corpus(corpus), RewardModel(reward, hardware)
+        web, reward_model = open_web(corpus), RewardModel(reward, hardware)
         card.warn_of_overlap(texts, model)
         reward_model.card.warn_of_overlap(texts, reward)
         set_seed(seed)
@@ -62,22 +65,34 @@ def train_ppo(
         scorer = partial(score_answered, reward_model)
         ppo = PPO(Actor(policy, web, browser, sampler), reference, scorer, settings)
 
-        stream, log, best = _shuffled_forever(texts, seed), [], None
-        for step in progress("PPO", range(1, settings.iterations + 1)):
-            batch = list(islice(stream, settings.questions))
-            log.append({"step": step} | ppo.iterate(batch, f"{seed} {step}"))
-            policy.card = policy.card.having_seen("ppo", batch)
-            if step == settings.iterations or (held_out and step % settings.validate_every == 0):
-                result = _validate(ppo, held_out[: settings.validation_questions], seed)
-                log[-1] |= result
-                if best is None or tuple(result.values()) >= best:
-                    best = tuple(result.values())
-                    policy.save(folder)
-                    save_file(ppo.value.state_dict(), folder / VALUE_WEIGHTS)
-            write_log(folder, log)
+        stopped = StoppedPPO(out, [config, texts, held_out], [*web_files, *models])
+        stream, (log, best) = _shuffled_forever(texts, seed), stopped.restore(ppo, folder)
+        try:
+            for step in progress("PPO", range(1, settings.iterations + 1)):
+                batch = list(islice(stream, settings.questions))
+                if step > len(log):
+                    log.append({"step": step} | ppo.iterate(batch, f"{seed} {step}"))
+                policy.card = policy.card.having_seen("ppo", batch)
+                is_due = bool(held_out) and step % settings.validate_every == 0
+                if step == settings.iterations or (is_due and step == len(log)):
+                    result = _validate(ppo, held_out[: settings.validation_questions], seed)
+                    log[-1] |= result
+                    if best is None or tuple(result.values()) >= best:
+                        best = tuple(result.values())
+                        policy.save(folder)
+                        save_file(ppo.value.state_dict(), folder / VALUE_WEIGHTS)
+                write_log(folder, log)
+        except WebUnavailable as error:
+            if not log:
+                raise
+            stopped.save(ppo, folder, log, best)
+            kept = f"{len(log)} iteration(s) are saved, and the same command goes on from there"
+            raise WebUnavailable(f"{error} ({kept})") from None
+        stopped.discard()
 
     (name, folders), (reward_name, reward_folders) = as_input(model), as_input(reward)
-    config = {
+    (web_name, web_files), models = web_as_input(corpus), [*folders, *reward_folders]
+    config = web_name | {
         "model": name,
         "reward_model": reward_name,
         "ppo": settings,
@@ -87,7 +102,7 @@ def train_ppo(
         "seed": seed,
     }
     files = [questions, *([validation] if validation else [])]
-    run_stage(out, config, [*files, corpus, *folders, *reward_folders], work)
+    run_stage(out, config, [*files, *web_files, *models], work)
 
 
 def _shuffled_forever(questions: Sequence[str], seed: int) -> Iterator[str]:

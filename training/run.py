@@ -7,7 +7,7 @@ from typing import Literal
 from ..data.errors import UserError
 from ..data.files import read_json, validate, write_text
 from ..data.records import Episode, Record
-from ..env.corpus import Corpus
+from ..env.webs import open_web
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..reward.model import RewardModel
@@ -58,7 +58,7 @@ class Run:
         for stage in (policy, "reward"):
             if not (folder / stage).is_dir():
                 raise UserError(f"{folder}: the run has not finished its {stage} stage")
-        web = Corpus(corpus or folder / "corpus")
+        web = open_web(corpus or folder / "corpus")
         # A run may be used on another machine than the one that trained it.
         hardware = self.recipe.hardware.model_copy(update={"device": "auto"})
         model = Policy(folder / policy, hardware)

@@ -39,6 +39,10 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
+def live_settings(folder: Path) -> LiveSettings:
+    return read_manifest(folder).settings
+
+
 def create_live_web(
     search: str, folder: Path | str | None = None, overrides: Sequence[str] = ()
 ) -> Path:
@@ -60,7 +64,7 @@ def create_live_web(
         raise UserError(f"{folder} is a file, and a live web needs a folder")
     if not is_live_web(folder):
         _make(folder, settings)
-    kept = read_manifest(folder).settings
+    kept = live_settings(folder)
     if kept.search != name or (url and kept.url != settings.url):
         raise UserError(f"{folder} searches {kept.search} at {kept.url}; choose another folder")
     change_settings(folder, overrides)

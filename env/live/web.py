@@ -14,7 +14,7 @@ from .addresses import PrivateAddress
 from .background import SharedCalls
 from .exchange import PassingError, TooSlow
 from .fetcher import fetch_page
-from .folder import STORE, read_manifest
+from .folder import STORE, live_settings
 from .searcher import Searcher
 from .settings import LiveSettings
 from .store import Store
@@ -33,7 +33,7 @@ class LiveWeb:
 
     def __init__(self, path: Path | str, interactive: bool = False) -> None:
         self.path, self._interactive = Path(path), interactive
-        settings = read_manifest(self.path).settings
+        settings = live_settings(self.path)
         self._store, self._calls = Store(self.path / STORE), SharedCalls()
         self._searcher = Searcher(self.path, settings, self._store)
         self._lock = threading.Lock()
@@ -133,7 +133,7 @@ class LiveWeb:
 
     def _settings(self) -> LiveSettings:
         """Read each time, so that a raised budget reaches a server that is running."""
-        return read_manifest(self.path).settings
+        return live_settings(self.path)
 
     def _online(self, wanted: str) -> LiveSettings:
         settings = self._settings()
