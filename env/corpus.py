@@ -73,7 +73,7 @@ class Corpus:
         return list(self._results(query, count)) if count > 0 else []
 
     def fetch(self, url: str) -> Page:
-        page = self._page(url_key(url))
+        page = self._page(url_key(url.encode(errors="replace").decode()))
         if page is None and self._redirects and (target := self._redirects.get(url)):
             page = self._page(url_key(target))
         if page is None:

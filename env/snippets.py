@@ -1,18 +1,26 @@
-"""A search result's snippet: the text from the sentence that has the most of the query."""
+"""A search result's snippet: the text from the sentence that has the most of the query.
+
+Splitting and stemming whole articles would take far longer than the search. On a long page, only
+the passages with the query's rarest words are looked at, and words are known by their beginnings.
+"""
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from heapq import nlargest
+from itertools import islice
 
 from ..data.text import sentence_spans, words
 from .terms import query_terms, stems, with_pairs
 
 MAX_SNIPPET_CHARS = 1000  # the browser cuts a snippet down to its own setting
-SHORT_PAGE = 5000  # characters; every sentence of such a page is weighed
-PASSAGES_READ = 3  # of a longer page
-# A line, or as much of a very long one as ends with a sentence.
-_PASSAGE = re.compile(r"[^\n]{1,1500}(?:$|[.!?] |[。！？])|[^\n]{1,1500}", re.MULTILINE)
+SHORT_PAGE = 5000  # characters; every sentence of such a page is stemmed and weighed
+PASSAGES_SEEN = 24
+PASSAGES_READ = 3
+REACH = 1000  # how far a passage runs from its word, in a very long line
+
+Span = tuple[int, int]
+_LETTERS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256)).lower()
 
 
 def rarity(matches: int, pages: int) -> float:
@@ -25,56 +33,71 @@ class Snippets:
 
     def __init__(self, query: str, weigh: Callable[[str], float]) -> None:
         self._weights = {term: weigh(term) for term in query_terms(query)}
-        # How a word with that stem begins: "happi" is in no text, and "zurich" is not in all.
-        self._beginnings = {term: {_beginning(term)} for term in self._weights}
-        for word in words(query):
-            for term in self._weights.keys() & stems(word):
-                self._beginnings[term].add(word[: len(_beginning(term))])
+        self._is_latin = all(term.isascii() for term in self._weights)
+        accented = {t: word for word in words(query) if not word.isascii() for t in stems(word)}
+        self._beginnings: list[tuple[str, float]] = []  # rarest first
+        for term in sorted(self._weights, key=self._weights.__getitem__, reverse=True):
+            # The stem of "happy" is "happi", and that of "making" is "make".
+            length = len(term) - (len(term) > 3 and term[-1] in "ie")
+            beginning = self._plain(accented.get(term, term)[:length])
+            self._beginnings.append((beginning[not self._is_latin :], self._weights[term]))
 
     def of(self, text: str) -> str:
-        if len(text) <= SHORT_PAGE:
-            _, start = self._best_sentence(text)
-        else:
-            start = self._start_in_long(text)
+        start = self._start(text) if len(text) <= SHORT_PAGE else self._start_in_long(text)
         return text[start : start + MAX_SNIPPET_CHARS]
 
-    def promising(self, passages: Sequence[str]) -> list[tuple[float, int]]:
-        """The passages that seem to have most of the query, as (score, number), best first.
+    def likeliest(self, passages: Sequence[str]) -> list[int]:
+        """The numbers of the few that seem to have most of the query."""
+        scores = [self._glance(self._plain(each), (0, len(each))) for each in passages]
+        return nlargest(PASSAGES_READ, range(len(scores)), key=scores.__getitem__)
 
-        Splitting and stemming a whole article takes a hundred times as long as this glance.
-        """
-        passages, scores = [passage.lower() for passage in passages], [0.0] * len(passages)
-        for term, weight in self._weights.items():
-            for number in {
-                number
-                for beginning in self._beginnings[term]
-                for number, passage in enumerate(passages)
-                if beginning in passage
-            }:
-                scores[number] += weight
-        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
-        return [(scores[number], number) for number in best[:PASSAGES_READ]]
-
-    def _start_in_long(self, text: str) -> int:
-        passages, best, start = _PASSAGE.findall(text), 0.0, 0
-        for promise, number in self.promising(passages):
-            if promise <= best:
-                break
-            score, offset = self._best_sentence(passages[number])
-            if score > best:
-                best, start = score, text.index(passages[number]) + offset
+    def _start(self, text: str) -> int:
+        weights = self._weights
+        start, _ = max(
+            _sentence_terms(text),
+            key=lambda sentence: sum(weights[term] for term in weights if term in sentence[1]),
+            default=(0, None),
+        )
         return start
 
-    def _best_sentence(self, text: str) -> tuple[float, int]:
-        scored = (
-            (sum(weight for term, weight in self._weights.items() if term in terms), start)
-            for start, terms in _sentence_terms(text)
-        )
-        return max(scored, key=lambda sentence: sentence[0], default=(0, 0))
+    def _start_in_long(self, text: str) -> int:
+        plain, best, best_start = self._plain(text), 0.0, 0
+        seen = sorted(set(islice(self._passages(text, plain), PASSAGES_SEEN)))
+        scores = {span: self._glance(plain, span) for span in seen}
+        for first, last in nlargest(PASSAGES_READ, scores, key=scores.__getitem__):
+            if scores[first, last] <= best:  # no sentence has more than its passage
+                break
+            for start, end in sentence_spans(text[first:last]):
+                if (score := self._glance(plain, (first + start, first + end))) > best:
+                    best, best_start = score, first + start
+        return best_start
 
+    def _passages(self, text: str, plain: str) -> Iterator[Span]:
+        """The lines that have a word of the query, those with the rarest first."""
+        for beginning, _ in self._beginnings:
+            end = 0
+            while (found := plain.find(beginning, end)) >= 0:
+                start = text.rfind("\n", 0, found) + 1
+                if found - start > REACH:
+                    stop = text.find(". ", found - REACH, found)
+                    start = found - REACH if stop < 0 else stop + 2
+                end = text.find("\n", found + 1, found + REACH)
+                end = found + REACH if end < 0 else end
+                yield start, end
 
-def _beginning(stem: str) -> str:
-    return stem[:-1] if len(stem) > 3 and stem[-1] in "ie" else stem
+    def _glance(self, plain: str, span: Span) -> float:
+        passage = plain[span[0] : span[1] + 1]
+        return sum([weight for beginning, weight in self._beginnings if beginning in passage])
+
+    def _plain(self, text: str) -> str:
+        """A space and then `text` in lower case, one character for one.
+
+        For a Latin query, all but ASCII letters and digits become spaces: that is the fastest way
+        to have a space before each word.
+        """
+        if self._is_latin:
+            return " " + text.encode("ascii", "replace").translate(_LETTERS).decode()
+        return " " + text.replace("İ", "i").lower()
 
 
 @lru_cache(maxsize=1024)

@@ -31,39 +31,42 @@ def read_warc(path: Path) -> Iterator[Found]:
     from warcio.archiveiterator import ArchiveIterator
     from warcio.exceptions import ArchiveLoadFailed
 
-    read = 0
+    end = 0  # of the last whole record
     with path.open("rb") as file:
         stream = _UpToDamage(file)
-        try:
-            for record in ArchiveIterator(stream, arc2warc=True):
+        records = ArchiveIterator(stream, arc2warc=True)
+        # The second is what warcio raises for some headers that are cut short.
+        with suppress(ArchiveLoadFailed, AttributeError):
+            for record in records:
                 found = list(_read_record(record, path))
-                while record.raw_stream.read(1 << 20):
-                    pass
+                records.read_to_end()
                 if record.length is None or getattr(record.raw_stream, "limit", 0) > 0:
-                    stream.damaged = True
                     break
-                read += 1
+                if record.length == 0 and record.rec_type == "response":
+                    continue  # as a header reads that is cut at its length
+                end = records.offset
                 yield from found
-        except (ArchiveLoadFailed, AttributeError):  # the second, for a header that is cut short
-            stream.damaged = True
-    if stream.damaged or not read:
-        yield Skipped(str(path), CUT_OFF if read else "This is not a whole WARC or ARC file.")
+    if stream.damaged or not end or end < stream.tell():
+        yield Skipped(str(path), CUT_OFF if end else "This is not a whole WARC or ARC file.")
 
 
 class _UpToDamage:
-    """A file's unpacked bytes. warcio alone refuses one that was gzipped in one piece, and takes
-    one that is cut off for whole."""
+    """A file's unpacked bytes. warcio alone refuses a file that was gzipped in one piece."""
 
     def __init__(self, file: io.BufferedReader) -> None:
         self._file = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-        self.damaged = False
+        self.damaged, self._position = False, 0
+
+    def tell(self) -> int:
+        return self._position
 
     def read(self, size: int = -1) -> bytes:
         try:
-            return b"" if self.damaged else self._file.read1(size)
+            content = b"" if self.damaged else self._file.read1(size)
         except (EOFError, gzip.BadGzipFile, zlib.error):
-            self.damaged = True
-            return b""
+            self.damaged, content = True, b""
+        self._position += len(content)
+        return content
 
 
 def _read_record(record: Any, path: Path) -> Iterator[Found]:

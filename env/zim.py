@@ -15,6 +15,7 @@ from ..data.files import require_file
 from ..data.records import Page, SearchResult
 from .found import Found, Job, Redirect, Skipped
 from .pages import HTML, MAX_BYTES, PDF, TOO_LARGE, downloaded_page, make_page
+from .reserved import swap_reserved
 from .snippets import Snippets
 from .web import PageError
 from .zim_search import ZimSearch, by_stem
@@ -76,6 +77,7 @@ class Zim:
             raise UserError(f"{self.path}: its index cannot be read ({error})") from error
 
     def fetch(self, url: str) -> Page:
+        url = swap_reserved(url)  # libzim takes no lone surrogates
         root, address = (each.partition("://")[2] for each in (self._root, url.partition("#")[0]))
         if address.lower().startswith(root.lower()):
             whole = address[len(root) :]
@@ -134,7 +136,7 @@ class Zim:
         html = _content(item).decode(errors="replace")
         paragraphs = _PARAGRAPH.findall(html)
         texts = [unescape(_TAG.sub("", paragraph)) for paragraph in paragraphs]
-        best = "".join(f"{paragraphs[number]}</p>" for _, number in snippets.promising(texts))
+        best = "".join(f"{paragraphs[number]}</p>" for number in snippets.likeliest(texts))
         return make_page(best, HTML, _INSIDE).text or self._page(item.path).text
 
     def _item(self, path: str) -> "Item":

@@ -72,9 +72,10 @@ def by_stem(weights: dict[str, float]) -> dict[str, float]:
 
 
 def _parts(rarest: list[str]) -> Iterator[list[str]]:
-    """All the words; all but one; then the same again without the commonest, and so on."""
+    """All the words; all but one; then the same again without the commonest, down to one word."""
     if rarest:
         yield rarest
     for size in range(len(rarest), 1, -1):
         for left_out in reversed(range(size)):
             yield rarest[:left_out] + rarest[left_out + 1 : size]
+    yield from ([word] for word in rarest[2:])

@@ -45,7 +45,8 @@ def grpo_arguments(
         if tokenizer.eos_token != "<|im_end|>":
             raise UserError("this model's chat template has no tool calling; give it one that has")
         tokenizer.chat_template = qwen2_5_chat_template  # TRL can parse the replies to this one
-    markup = [token for token in tokenizer.get_added_vocab() if re.match(r"[<\[]\S", token)]
+    added = tokenizer.get_added_vocab()  # pyright: ignore[reportCallIssue, reportOptionalCall]
+    markup = [token for token in added if re.match(r"[<\[]\S", token)]
     controls = re.compile("|".join(map(re.escape, sorted({*markup, *_TOOL_TAGS}))))
     rows = [
         {
@@ -138,7 +139,7 @@ class BrowserTools:
         saved = len(self._browser.references)
         feedback = self._step(f"Quote: {text}")
         if len(self._browser.references) > saved:
-            feedback = f"Saved as [{saved + 1}]. {feedback}"
+            feedback = f"Saved as [{saved + 1}]. {feedback}".strip()
         return self._reply(feedback)
 
     def answer(self, text: str) -> str:

@@ -43,6 +43,33 @@ def test_a_snippet_starts_at_the_best_sentence(make_corpus):
     assert make_corpus(ROWS).search("making honey", 1)[0].snippet == "Workers make honey."
 
 
+@pytest.mark.parametrize("gap", ["\n", " "])
+@pytest.mark.parametrize(
+    ("query", "sentence"),
+    [
+        ("Who is making the happy bees work?", "Happy bees make wax."),
+        ("war in Zürich", "“Zürich” had a war."),
+        ("Где пчёлы?", "Здесь живут пчёлы."),
+    ],
+)
+def test_so_does_a_snippet_of_a_long_page(make_corpus, gap, query, sentence):
+    filler = ["Bees fly toward İzmir, and are never unhappy.", "Nothing is said here."] * 100
+    text = gap.join([*filler, "Zürich is a city.", sentence, *filler])
+    rows = [{"url": "https://a.example/long", "text": text}, *ROWS]
+    assert make_corpus(rows).search(query, 1)[0].snippet.startswith(sentence)
+
+
+def test_chinese_and_japanese_are_found_by_their_words(make_corpus):
+    texts = {
+        "zh": "今天天气很好。\n蜜蜂用花蜜酿造蜂蜜。",
+        "ja": "東京でiPhoneとコーヒーを買いました。",
+    }
+    corpus = make_corpus([{"url": f"https://a.example/{k}", "text": v} for k, v in texts.items()])
+    assert corpus.search("蜂蜜是怎么酿造的？", 1)[0].snippet == "蜜蜂用花蜜酿造蜂蜜。"
+    for query in "コーヒーはどこ", "東京", "iphone":
+        assert urls(corpus.search(query, 5)) == ["ja"]
+
+
 def test_fetch_knows_other_spellings_of_a_url(make_corpus):
     corpus = make_corpus(ROWS)
     assert len(corpus) == 3
@@ -74,7 +101,8 @@ def test_files_link_to_each_other_and_leak_no_path(tmp_path):
 
     corpus = Corpus(tmp_path / "corpus")
     start = corpus.fetch("https://my-notes.local/index.md")
-    assert (start.title, start.text) == ("Start", "Start\n\nSee the locks and notes.")
+    assert start.title == "Start"
+    assert [start.text[link.start : link.end] for link in start.links] == ["locks", "notes"]
     locks, notes = (corpus.fetch(link.url) for link in start.links)
     assert [link.url for link in locks.links] == [start.url, "https://canal.example/weirs"]
     assert notes.text.endswith("middle of a sentence.")
