@@ -141,7 +141,8 @@ class RemoteSystem:
         from ..env.browser import is_command
         from ..policy.journal import Journal
 
-        setup = [self.name, _fingerprint(self.corpus), self.actor.settings, self.seed]
+        model = [self.name, self.actor.model.address]
+        setup = [*model, _fingerprint(self.corpus), self.actor.settings, self.seed]
         journal = Journal(saved, Episode, setup)
         journal.fill(questions, self.actor.model, self.actor.episode, "browsing")
         found = {each: journal.done[each] for each in questions if each in journal.done}

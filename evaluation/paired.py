@@ -47,7 +47,7 @@ def by_reward(pairs: Sequence[Pair], model: Scorer, name: str) -> Verdicts:
 def by_judge(pairs: Sequence[Pair], model: RemoteModel, saved: Path | None) -> Verdicts:
     keys = [digest([pair[0].question, *map(content, pair)]) for pair in pairs]
     keyed = dict(zip(keys, pairs, strict=True))
-    journal = Journal(saved, Comparison, [model.system, PROMPT])
+    journal = Journal(saved, Comparison, [model.system, model.address, PROMPT])
     journal.fill(keys, model, lambda key: compare_remotely(model, *keyed[key]), "comparing")
     return [
         [journal.done[key].model_copy(update={"answers": pair})] if key in journal.done else []

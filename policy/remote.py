@@ -71,6 +71,8 @@ class RemoteModel:
             raise UserError("the base URL must look like http://localhost:8000/v1") from None
         # Only the host is ever shown: any other part of a URL may be a credential.
         self.server = url.netloc.rpartition("@")[2]
+        # For hashing into saved work: two servers may give one name to different models.
+        self.address = f"{url.scheme}://{self.server}{url.path.rstrip('/')}"
         query = dict(parse_qsl(url.query))
         login = url.password or url.username or ""
         self._secrets = {key, login, unquote(login), *query.values()} - {""}
