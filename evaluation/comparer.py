@@ -31,14 +31,33 @@ Give your reasons briefly, then end with one line: "Verdict: A", "Verdict: B" or
 
 _SIDE = r"(?:(?i:answer )?(A(?! tie)|B|(?i:tie|equal(?:ly good)?)))\b(?!\W*(?:or|/)\W)"
 _SCORES = {"A": 1, "B": -1}
+# What may follow a letter. Anything else, such as "A is not better", is no verdict.
+_DEGREE = r"(?:is |seems )?(?:(?:the|slightly|much|clearly|far|marginally) )*"
+_WINS = re.compile(
+    r"$|[^\w=&,]|, (?![AB]\b)"
+    rf"|(?:wins|because|since|as|for|due|by|overall)\b"
+    rf"|{_DEGREE}(?:better|best|winner|stronger|superior|preferred|preferable|more)\b"
+)
+_LOSES = re.compile(rf"< |loses\b|{_DEGREE}(?:worse|weaker|inferior)\b")
+_TIES = re.compile(
+    r"= |(?:(?:and|&|,) (?:[Aa]nswer )?[AB] (?:are )?(?:both )?|is )(?:equal|tie|the same|as good)"
+)
 
 
 def read_verdict(reply: str) -> int | None:
     """1 for A, -1 for B, 0 for a tie. The last verdict stands."""
     reply = re.sub(r"A\W+Verdict: B\W+or\W+Verdict: tie", "…", reply).strip()  # the task, repeated
-    found = re.findall(rf"(?i:verdict|winner)(?: is)?\W{{1,8}}(?:[Aa] (?=tie))?{_SIDE}", reply)
-    found = found or re.findall(rf"^\W*{_SIDE}(?: is better)?\W*$", reply.rpartition("\n")[2])
-    return _SCORES.get(found[-1], 0) if found else None
+    declared = rf"(?i:verdict|winner)(?: is)?\W{{1,8}}(?:[Aa] (?=tie))?{_SIDE}(?=(.{{0,80}}))"
+    found = re.findall(declared, reply)
+    found = found or re.findall(rf"^\W*{_SIDE}( is better)?\W*$", reply.rpartition("\n")[2])
+    if not found:
+        return None
+    side, rest = found[-1][0], found[-1][1].strip(" \r*_")
+    if side not in _SCORES or _TIES.match(rest):
+        return 0
+    if _LOSES.match(rest):
+        return -_SCORES[side]
+    return _SCORES[side] if _WINS.match(rest) else None
 
 
 def compare_remotely(model: RemoteModel, first: Answer, second: Answer) -> Comparison:

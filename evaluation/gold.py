@@ -1,9 +1,13 @@
 """Finding each answer's question in a file of reference answers."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from ..data.records import Answer, Question
-from ..data.splits import question_id
+
+# Symbols tell C++ from C# and 2+2 from 2-2. A hyphen between two words is only spelling.
+_TOKEN = re.compile(r"\w+|[+#*/=<>^]|(?<![^\W\d]{2})-|-(?![^\W\d]{2})")
 
 
 def find_golds(answers: Sequence[Answer], questions: Iterable[Question]) -> list[Question | None]:
@@ -17,7 +21,7 @@ def find_golds(answers: Sequence[Answer], questions: Iterable[Question]) -> list
     titled: dict[str, dict[str, Question]] = {}
     for question in questions:
         text = question.question
-        exact.setdefault(text.strip(), question)  # "2+2" and "2-2" differ only in punctuation
+        exact.setdefault(text.strip(), question)
         whole.setdefault(_key(text), question)
         titled.setdefault(_title_key(text), {}).setdefault(_key(text), question)
 
@@ -30,7 +34,8 @@ def find_golds(answers: Sequence[Answer], questions: Iterable[Question]) -> list
 
 
 def _key(text: str) -> str:
-    return question_id(text.strip().removeprefix("Explain: "))
+    plain = unicodedata.normalize("NFKC", text).strip().removeprefix("Explain: ")
+    return " ".join(_TOKEN.findall(plain.casefold().replace("−", "-"))) or plain
 
 
 def _title_key(text: str) -> str:
