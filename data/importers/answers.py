@@ -9,6 +9,7 @@ from ..progress import note
 from ..records import Answer, Question
 from ..text import citations
 from .cells import Row
+from .column_report import ColumnReport
 from .layouts import answers_in, gold_in
 from .rows import iter_rows
 
@@ -22,6 +23,15 @@ def iter_answers(path: Path) -> Iterator[Answer]:
     """As `read_answers`, one at a time."""
     for _, answers in _answers_by_row(path):
         yield from answers
+
+
+def iter_answers_to_store(path: Path) -> Iterator[Answer]:
+    """As `iter_answers`, with a note if the rows hold gold, for which a record has no place."""
+    columns = ColumnReport()
+    for _, answers in _answers_by_row(path, columns):
+        yield from answers
+    if gold := columns.listed("gold"):
+        note(f"{path}: answer records do not keep {gold}; score this file itself to use that gold")
 
 
 def iter_answer_groups(path: Path) -> Iterator[list[Answer]]:
@@ -39,15 +49,22 @@ def read_answers_with_gold(path: Path) -> list[tuple[Answer, Question | None]]:
     return found
 
 
-def _answers_by_row(path: Path) -> Iterator[tuple[Row, list[Answer]]]:
-    count, flaws = 0, Counter[str]()
+def _answers_by_row(
+    path: Path, columns: ColumnReport | None = None
+) -> Iterator[tuple[Row, list[Answer]]]:
+    count, flaws, columns = 0, Counter[str](), columns or ColumnReport()
     for row in iter_rows(path):
         answers = answers_in(row)
         count += len(answers)
         flaws.update(flaw for each in answers for flaw in _flaws(each))
+        flaws.update(row.remarks)
+        if len(answers) == 1:
+            columns.add(row)
         yield row, answers
     if not count:
         raise UserError(f"{path}: no answers found")
+    if line := columns.line():
+        note(f"{path}: {line}")
     if flaws:
         listed = ", ".join(f"{number} {flaw}" for flaw, number in flaws.most_common())
         note(f"{path}: {count} answer(s), of which {listed}")
@@ -59,7 +76,7 @@ def _flaws(answer: Answer) -> Iterator[str]:
         yield "without a question"
     if not answer.answer:
         yield "empty"
-    if max(citations(answer.answer), default=0) > len(answer.references):
+    if not all(0 < number <= len(answer.references) for number in citations(answer.answer)):
         yield "citing a reference that is not given"
     if not all(each.extract for each in answer.references):
         yield "with a reference that has no text"

@@ -4,8 +4,10 @@ import re
 from string import ascii_uppercase
 from typing import Any
 
+from ..errors import UserError
 from . import eli5
 from .cells import Row, as_items, named, parsed
+from .columns import REFERENCES, response_column
 
 Fields = dict[str, Any]
 
@@ -14,7 +16,7 @@ def published_fields(row: Row) -> Fields | None:
     """What the row's layout, if it is a known one, says differently from a plain question list."""
     if row.is_versioned and row.has("gold_answers", "evidence"):  # ours: already clean
         return None
-    layouts = (eli5.reddit_post, eli5.alce_post, eli5.kilt_task, _trivia, _multiple_choice)
+    layouts = (eli5.reddit_post, eli5.alce_post, eli5.kilt_task, _trivia, _choice_question)
     layouts += (_truthful, _word_problem, _worked_problem)
     return next((fields for layout in layouts if (fields := layout(row))), None)
 
@@ -34,6 +36,21 @@ def _trivia(row: Row) -> Fields | None:
         "gold_answers": [gold for gold in dict.fromkeys(golds) if gold not in ("", "<unk>")],
         "answer": "",
     }
+
+
+def _choice_question(row: Row) -> Fields | None:
+    """Beside a system's answer, `options` are its settings unless a right one is named."""
+    if not row.has("options") or row.has("choices"):
+        return _multiple_choice(row)
+    # A question set may have a `context`, for reading comprehension.
+    marks = (name for name in (*REFERENCES, "system", "model") if name != "context")
+    if not response_column(row):
+        return None if row.has("answer") and row.name(marks) else _multiple_choice(row)
+    try:
+        fields = _multiple_choice(row)
+    except UserError:
+        return None
+    return fields if fields and "gold_answers" in fields else None
 
 
 def _multiple_choice(row: Row) -> Fields | None:

@@ -5,22 +5,29 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from ..errors import UserError
+from ..records import Comparison, Episode, Question
 from ..tables import column_name
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s+)+(?:{_STRING})\s*\]")
-_STRUCTURE = re.compile(r"""\[\s*(["'{]|\[\s*["']|[-\d., ]*\]$)|\{\s*(["']|\d+\s*:)""")
+_NUMPY_GAP = re.compile(rf"({_STRING})|(?<=[}}\])])\s+(?=[{{\[(]|array\()")
+_STRUCTURE = re.compile(
+    r"""\[\s*(["'{]|[\[(]\s*["'{]|\(?Document\(|[-\d., ]*\]$)|\{\s*(["']|\d+\s*:)"""
+)
+_OUR_FIELDS = {name for kind in (Question, Episode, Comparison) for name in kind.model_fields}
 
 
 @dataclass(frozen=True)
 class Row:
     value: Any
     where: str  # the file and line, for errors
+    unused: frozenset[str] = frozenset()  # response columns that its whole file leaves empty
+    remarks: list[str] = field(default_factory=list)  # what reading it left out, to be counted
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -30,10 +37,17 @@ class Row:
         """Whether it has all of these columns, empty or not."""
         return all(map(self.fields.__contains__, names))
 
-    @property
+    @cached_property
     def is_versioned(self) -> bool:
-        """As every record that we write is."""
-        return isinstance(self.get("version"), int)
+        """Whether it is one of our records. Other people's files have a `version` too."""
+        if not isinstance(self.get("version"), int):
+            return False
+        if not all(isinstance(each, dict) for each in as_list(self.get("references"))):
+            return False
+        # A later format may have more fields, but it starts as this one does.
+        starts_so = next(iter(self.fields)) == "version"
+        has_lists = self.name(("references", "evidence", "answers")) is not None
+        return self.fields.keys() <= _OUR_FIELDS or (starts_so and has_lists)
 
     def name(self, names: Iterable[str]) -> str | None:
         """The first of these columns that it has."""
@@ -76,7 +90,7 @@ class Row:
 
     def part(self, value: Any) -> "Row":
         """An object inside this row."""
-        return Row(parsed(value), self.where)
+        return Row(parsed(value), self.where, remarks=self.remarks)
 
     def error(self, message: str) -> UserError:
         return UserError(f"{self.where}: {message}")
@@ -102,6 +116,10 @@ def tidy(value: Any) -> Any:
     return value
 
 
+def is_blank(value: Any) -> bool:
+    return tidy(value) in (None, "", [], {}, "[]")
+
+
 def looks_structured(value: Any) -> bool:
     return isinstance(value, str) and bool(_STRUCTURE.match(value.strip()))
 
@@ -113,14 +131,26 @@ def parsed(value: Any) -> Any:
     text = value.replace("\xa0", " ").strip()
     try:
         return json.loads(text, strict=False)
-    except ValueError:
+    except (ValueError, RecursionError):
         pass
     try:
         if _NUMPY_LIST.fullmatch(text):  # no commas: Python would join the items into one
             return [ast.literal_eval(item) for item in re.findall(_STRING, text)]
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
+        text = _NUMPY_GAP.sub(lambda gap: gap[1] or ", ", text)
+        return ast.literal_eval(_PlainData().visit(ast.parse(text, mode="eval")))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):  # nested too deeply
         return value
+
+
+class _PlainData(ast.NodeTransformer):
+    """NumPy's `array([…])` as its list, and LangChain's `Document(a=…)` as an object."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if node.args:
+            return node.args[0]
+        names: list[ast.expr | None] = [ast.Constant(each.arg) for each in node.keywords]
+        return ast.Dict(names, [each.value for each in node.keywords])
 
 
 def as_list(value: Any) -> list[Any]:

@@ -19,12 +19,14 @@ def read_comparisons(path: Path) -> list[Comparison]:
 def iter_comparisons(path: Path) -> Iterator[Comparison]:
     """As `read_comparisons`, one at a time."""
     kept, ties, left_out = 0, 0, Counter[str]()
+    remarks = Counter[str]()
     for row in iter_rows(path):
         found = judged(row)
         if not (found and found.scores):
             raise row.error(
                 "expected a comparison: `answers` and `score`, or `chosen` and `rejected`"
             )
+        remarks.update(row.remarks)
         for (i, j), score in found.scores.items():
             first, second = found.answers[i], found.answers[j]
             # Our own records are taken as they are: a rule prefers any answer to none.
@@ -45,6 +47,8 @@ def iter_comparisons(path: Path) -> Iterator[Comparison]:
         raise UserError(f"{path}: no comparisons found{reasons}")
     if ties or reasons:
         note(f"{path}: {kept} comparison(s), {ties} of them tied{reasons}")
+    for remark, count in remarks.items():
+        note(f"{path}: {count} answer(s) {remark}")
 
 
 def _flaw(first: Answer, second: Answer) -> str | None:

@@ -10,7 +10,7 @@ from ..files import check_writable, write_records
 from ..progress import progress
 from ..questions import iter_questions, mix_questions
 from ..records import Answer, Comparison, Record, Source
-from .answers import iter_answers
+from .answers import iter_answers_to_store
 from .comparisons import iter_comparisons
 from .eli5 import fact_check_questions
 from .kinds import detect_kind
@@ -97,7 +97,7 @@ def _questions(files: Sequence[Path], options: ImportOptions) -> Iterable[Record
 def _answers(files: Sequence[Path], options: ImportOptions) -> Iterator[Answer]:
     systems: dict[str | None, None] = {}
     for file in files:
-        for answer in iter_answers(file):
+        for answer in iter_answers_to_store(file):
             systems[answer.system] = None
             if options.system in (None, answer.system):
                 yield with_citations(answer) if options.restore_citations else answer

@@ -8,20 +8,20 @@ from . import lfqa
 from .benchmarks import published_fields
 from .cells import Row, as_list, tidy
 from .chats import exchange, question_text
+from .columns import (
+    GOLD_ANSWERS,
+    REFERENCE_ANSWER,
+    REFERENCES,
+    has_gold_references,
+    references_in,
+    response_column,
+)
 from .pairs import judged, source_of
-from .references import REFERENCES, make_answer, references_in, single_answer
+from .references import make_answer, single_answer
 
 Kind = Literal["questions", "answers", "comparisons"]
 
-# Beside one of these, `answer` is the right answer. Alone, it is the system's.
-RESPONSE = (
-    *("response", "output", "prediction", "generated_answer", "model_answer", "predicted_answer"),
-    *("actual_output", "generation", "completion", "model_output", "model_response", "result"),
-    *("generated_text", "answer_text", "messages", "conversations"),
-)
-REFERENCE_ANSWER = ("reference_answer", "ground_truth", "reference", "expected_output")
-REFERENCE_ANSWER += ("expected_answer", "target")
-GOLD_ANSWERS = ("gold_answers", "answers", "gold_answer", "gold", "golden_answers", "ground_truths")
+MAX_SHORT_WORDS = 5  # in a reference answer that also serves for exact match
 QUESTION_ONLY = ("evidence", "claims", "group", "wrong_answers", "gold_answers")
 
 
@@ -36,23 +36,14 @@ def kind_of(row: Row) -> Kind:
 
 def is_system_output(row: Row) -> bool:
     """A bare `question` and `answer` could be either; these columns settle it."""
-    if lfqa.is_lfqa(row) or _response_column(row):
+    if lfqa.is_lfqa(row) or response_column(row):
         return True
-    marks = (*REFERENCES, "system", "model", "ground_truth", "reference_answer")
+    marks = (*REFERENCES, "system", "model", "ground_truth", "ground_truths", "reference_answer")
     return (
         row.has("answer")
         and bool(row.name(marks) or references_in(row))
         and not published_fields(row)
     )
-
-
-def _response_column(row: Row) -> str | None:
-    name = row.name(RESPONSE)
-    value = row.get(*RESPONSE)
-    is_kilt = name == "output" and isinstance(value, list) and row.has("id", "input")
-    is_record = row.is_versioned and row.has("answer")
-    # `result` is as often a verdict on the `answer` beside it.
-    return None if is_kilt or is_record or (name == "result" and row.has("answer")) else name
 
 
 def answers_in(row: Row) -> list[Answer]:
@@ -68,7 +59,7 @@ def answers_in(row: Row) -> list[Answer]:
             make_answer(row, question, text, seen).model_copy(update={"system": system})
             for system, text, seen in lfqa.systems(row)
         ]
-    if column := _response_column(row):
+    if column := response_column(row):
         text = exchange(row, column)[1]
     elif published.get("answer") or row.has("answer"):
         text = published.get("answer") or row.text("answer")
@@ -80,7 +71,7 @@ def answers_in(row: Row) -> list[Answer]:
 def _asked(row: Row, published: dict[str, Any]) -> str | None:
     if "question" in published:
         return published["question"]
-    question, column = question_text(row), _response_column(row)
+    question, column = question_text(row), response_column(row)
     return exchange(row, column)[0] if question is None and column else question
 
 
@@ -98,11 +89,11 @@ def question_in(row: Row) -> Question | None:
         if fields["question"] is not None and (published or is_system_output(row)):
             return None
         raise row.error("the question is missing or empty")
-    if is_system_output(row) and not (_response_column(row) or _has_own_reference(row)):
+    if is_system_output(row) and not (response_column(row) or _has_own_reference(row)):
         # With no better answer at hand, this one and its quotes can make a demonstration.
         first = answers_in(row)[0]
         fields |= {"answer": first.answer, "evidence": fields["evidence"] or first.references}
-    return validate(Question, fields, row.where)
+    return validate(Question, _long_and_short(row, fields), row.where)
 
 
 def gold_in(row: Row) -> Question | None:
@@ -111,15 +102,31 @@ def gold_in(row: Row) -> Question | None:
         gold = _gold_of_pair(row, found.answers[0].question)
     else:
         fields = _plain_fields(row, published_fields(row) or {}) | {"evidence": []}
-        if not _response_column(row):  # `answer` is then what is being scored
+        if not response_column(row):  # `answer` is then what is being scored
             is_short = isinstance(row.get(*REFERENCE_ANSWER), list)
             fields["answer"] = "" if is_short else row.text(*REFERENCE_ANSWER)
+        fields = _long_and_short(row, fields)
         gold = validate(Question, fields, row.where) if fields["question"] else None
     return gold if gold and (gold.answer or gold.gold_answers or gold.claims) else None
 
 
 def _has_own_reference(row: Row) -> bool:
-    return row.name(REFERENCE_ANSWER) is not None
+    return row.name((*REFERENCE_ANSWER, "ground_truths")) is not None
+
+
+def _long_and_short(row: Row, fields: dict[str, Any]) -> dict[str, Any]:
+    """Names such as `ground_truth` do not say whether the right answer is a phrase or a text."""
+    has_response = response_column(row)
+    if row.is_versioned or not (has_response or _has_own_reference(row)) or published_fields(row):
+        return fields
+    # With `ground_truths` alone, the `answer` among the fields may still be the system's.
+    answer = fields["answer"] if has_response or row.name(REFERENCE_ANSWER) else ""
+    listed = _golds(row, "references" if has_gold_references(row) else "ground_truths")
+    golds = [each for each in (answer, *listed) if 0 < len(each.split()) <= MAX_SHORT_WORDS]
+    return fields | {
+        "answer": answer or next(iter(listed), ""),
+        "gold_answers": fields["gold_answers"] or golds,
+    }
 
 
 def _gold_of_pair(row: Row, question: str) -> Question | None:

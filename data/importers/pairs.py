@@ -9,7 +9,8 @@ from ..files import validate
 from ..records import Answer, Comparison, Source
 from .cells import Row, as_list, parsed
 from .chats import exchange, question_text
-from .references import make_answer, references_in, single_answer
+from .columns import references_in
+from .references import make_answer, single_answer
 
 CHOSEN = ("chosen", "chosen_response", "response_chosen", "preferred")
 REJECTED = ("rejected", "rejected_response", "response_rejected", "dispreferred")
@@ -67,6 +68,8 @@ def _record(row: Row) -> Judged | None:
     fields |= (
         {"score": row.number("score")} if row.has("score") else {"score": 0, "source": "model"}
     )
+    if not row.is_versioned:
+        fields.pop("version", None)
     fields["annotations"] = parsed(row.get("annotations")) or {}
     record = validate(Comparison, fields, row.where)
     scores = {(0, 1): record.score} if row.has("score") else {}

@@ -1,5 +1,6 @@
 """References as other systems write them. Each keeps its place, since `[n]` counts places."""
 
+import math
 import re
 from contextlib import suppress
 from typing import Any
@@ -7,40 +8,38 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..citations import normalize_markers
+from ..errors import UserError
 from ..files import validate
 from ..records import FORMAT_VERSION, Answer, Reference
 from ..text import citations
-from .cells import Row, as_items, as_list, named, parsed, tidy
+from .cells import Row, as_items, is_blank, named, parsed, tidy
+from .columns import references_in
+from .source_lists import ADDRESS, FILE_NAME, NOTE, numbered_notes, split_sources
 
-REFERENCES = (
-    *("references", "quotes", "docs", "retrieved_contexts", "contexts", "retrieval_context"),
-    *("passages", "documents", "ctxs", "sources", "source_documents", "retrieved_docs", "chunks"),
-    *("search_results", "citations", "context"),
-)
 EXTRACT = ("extract", "text", "content", "page_content", "passage", "snippet", "quote", "body")
 EXTRACT += ("context", "chunk", "excerpt", "contents", "document", "summary")
 TITLE = ("title", "name", "heading", "document_title")
 URL = ("url", "link", "href", "uri", "source_url", "source")
+NUMBER = ("number", "citation_number", "citation_id", "ref_id", "ref", "index", "idx", "n", "id")
+WRAPPERS = ("node", "document", "doc", "kwargs")  # hold the passage, beside its score
 MAX_NUMBER = 999
+MAX_SPREAD = 3  # numbers up to this many times their count are a list with gaps
 MAX_NAME = 100  # characters
 
-_COLUMN = re.compile(r"(?:context|reference|passage|doc|document|source|quote)_?(\d+)")
-_ADDRESS = re.compile(r"https?://[^\s<>]*[^\s<>.,;)\]]")
+CUT = "with a list of sources cut from the end"
+
 _DOMAIN = re.compile(r"\s*\(((?:[\w-]+\.)+(?:[a-z]{2,}|xn--[\w-]+)(?::\d+)?)\)$")
-_FILE_NAME = re.compile(r"\.(js|pdf|txt|html?|docx?|csv|json|exe|jpg|png)$")
-_HEADING = re.compile(
-    r"^[#*_ \t]*(?:references?|sources?|citations?|footnotes?|bibliography|works cited)[*_: \t]*$",
-    re.IGNORECASE | re.MULTILINE,
-)
-_NOTE = re.compile(r"^[ \t]*(?:[-*] )?\[\^?(\d{1,3})\]:?[ \t]*", re.MULTILINE)
-_NUMBERED = re.compile(r"^[ \t]*(?:[-*] )?\[?\^?(\d{1,3})[\].)]:?(?!\d)[ \t]*", re.MULTILINE)
 
 
 def make_answer(row: Row, question: str, text: str, references: Any) -> Answer:
     """An answer with plain `[n]` markers, and no list of sources at its end."""
-    given = read_references(row, references)
-    text, listed = _split_notes(text, given)
-    return Answer(question=question, answer=normalize_markers(text), references=given or listed)
+    plain = normalize_markers(text)
+    given = read_references(row, references, set(citations(plain)))
+    body, listed = split_sources(text, given)
+    if listed:
+        plain = normalize_markers(body)
+        row.remarks.append(CUT)
+    return Answer(question=question, answer=plain, references=given or listed)
 
 
 def single_answer(row: Row, question: str, text: str) -> Answer:
@@ -54,34 +53,67 @@ def single_answer(row: Row, question: str, text: str) -> Answer:
     fields = {
         "version": row.get("version") if row.is_versioned else FORMAT_VERSION,
         "system": next((n for n in names if isinstance(n, str) and 0 < len(n) <= MAX_NAME), None),
-        "reward": row.number("reward") if tidy(row.get("reward")) else None,
+        "reward": _reward(row),
         "citations": "derived" if row.get("citations") == "derived" else None,
     }
     return validate(Answer, dict(answer) | fields, row.where)
 
 
-def references_in(row: Row) -> Any:
-    """The first column of references that is filled, or the cells of `context_1`, `context_2`…"""
-    for name in filter(row.has, REFERENCES):
-        # `citations` may only list the numbers that were cited, or say that they are derived.
-        items = as_list(row.get(name))
-        if items != ["derived"] and not all(isinstance(each, int) for each in items):
-            return row.get(name)
-    columns = {int(m[1]): row.get(m[0]) for name in row.fields if (m := _COLUMN.fullmatch(name))}
-    filled = {number: cell for number, cell in columns.items() if tidy(cell)}
-    return {number + (0 in columns): cell for number, cell in filled.items()}
+def _reward(row: Row) -> float | None:
+    if is_blank(row.get("reward")):
+        return None
+    with suppress(UserError):
+        if math.isfinite(reward := row.number("reward")):
+            return reward
+    row.remarks.append("with a `reward` that is not a number")
+    return None
 
 
-def read_references(row: Row, cell: Any) -> list[Reference]:
+def read_references(row: Row, cell: Any, cited: set[int]) -> list[Reference]:
     value = row.whole(cell, "references")
-    if isinstance(value, str) and (notes := _notes(value.strip(), _NOTE)):
+    notes = numbered_notes(value.strip()) if isinstance(value, str) else {}
+    if len(notes) > 1 or notes.keys() & {1, *cited}:  # not a passage that starts at a footnote
         value = notes
-    if isinstance(value, dict) and value and all(str(key).strip("[]").isdigit() for key in value):
-        numbered = {int(str(key).strip("[]")): each for key, each in value.items()}
+    if isinstance(value, dict) and value and None not in map(_number, value):
+        numbered = {_number(key) or 0: each for key, each in value.items()}
         if not all(1 <= number <= MAX_NUMBER for number in numbered):
             raise row.error(f"references must be numbered from 1 to at most {MAX_NUMBER}")
-        value = [numbered.get(number) for number in range(1, max(numbered) + 1)]
-    return [_reference(row, item) for item in as_items(value)]
+    else:
+        items = [_unscored(item) for item in as_items(value)]
+        numbered = _by_own_number(items, cited) or dict(enumerate(items, start=1))
+    return [_reference(row, numbered.get(n)) for n in range(1, max(numbered, default=0) + 1)]
+
+
+def _number(value: Any) -> int | None:
+    text = str(tidy(value)).strip("[]") if isinstance(value, str | int | float) else ""
+    return int(text) if text.isdecimal() and len(text) < 20 else None
+
+
+def _unscored(item: Any) -> Any:
+    """A retriever's `[passage, score]` as the passage."""
+    if isinstance(item, list | tuple) and len(item) > 1 and isinstance(item[-1], int | float):
+        return item[0] if len(item) == 2 else item[:-1]
+    return item
+
+
+def _by_own_number(items: list[Any], cited: set[int]) -> dict[int, Any]:
+    """Empty unless the items carry the numbers that the answer cites them by."""
+    if all(isinstance(each, dict) for each in items):
+        fields = [named(each) for each in items]
+        options = [([_number(each.get(name)) for each in fields], items) for name in NUMBER]
+    else:
+        marks = [m for each in items if isinstance(each, str) and (m := NOTE.match(each))]
+        options = [([int(m[1]) for m in marks], [m.string[m.end() :] for m in marks])]
+    for numbers, contents in options:
+        # Ids that start at 0 count places, as we do.
+        found = {n: each for n, each in zip(numbers, contents, strict=True) if n}
+        if not found or len(found) < len(items) or max(found) > MAX_NUMBER:
+            continue
+        # A database's ids may cover the markers by chance, unless places cannot explain those.
+        is_small = max(found) <= MAX_SPREAD * len(items) or max(cited, default=0) > len(items)
+        if max(found) == len(items) or (cited and cited <= found.keys() and is_small):
+            return found
+    return {}
 
 
 def _reference(row: Row, item: Any) -> Reference:
@@ -90,21 +122,28 @@ def _reference(row: Row, item: Any) -> Reference:
         item = {"title": title, "text": " ".join(sentences)} if sentences else title
     if not isinstance(item, dict):
         text = tidy(item) or ""
-        is_address = _ADDRESS.fullmatch(text.rstrip(").")) is not None
+        if not isinstance(text, str):
+            raise row.error("references: expected text or objects")
+        is_address = ADDRESS.fullmatch(text.rstrip(").")) is not None
         return Reference(url=text, extract="") if is_address else Reference(extract=text)
-    about = parsed(named(item).get("metadata"))  # LangChain's and LlamaIndex's
-    cells = row.part((named(about) if isinstance(about, dict) else {}) | named(item))
+    fields = named(item)
+    for name in WRAPPERS:
+        if isinstance(fields.get(name), dict):
+            inner = named(fields.pop(name))
+            fields |= inner
+    about = parsed(fields.get("metadata"))  # LangChain's and LlamaIndex's
+    cells = row.part((named(about) if isinstance(about, dict) else {}) | fields)
     title, url = cells.text(*TITLE), cells.text(*URL)
     if cells.name(URL) == "source" and "://" not in url:  # a file's name, say
         title, url = title or url, ""
-    if not url and (domain := _DOMAIN.search(title)) and not _FILE_NAME.search(domain[1]):
+    if not url and (domain := _DOMAIN.search(title)) and not FILE_NAME.search(domain[1]):
         title, url = title[: domain.start()], f"https://{domain[1]}/"
     return Reference(title=title, url=url or None, extract=_extract(cells))
 
 
 def _extract(cells: Row) -> str:
     """Under an unknown name, the passage is the only other field that has several words."""
-    if name := cells.name(EXTRACT):
+    if name := cells.name(each for each in EXTRACT if cells.get(each)) or cells.name(EXTRACT):
         value = cells.get(name)
         return " ".join(cells.texts(name)) if isinstance(value, list) else cells.text(name)
     others = {name: value for name, value in cells.fields.items() if name not in (*TITLE, *URL)}
@@ -116,62 +155,3 @@ def _extract(cells: Row) -> str:
 
 def _flat(items: Any) -> list[Any]:
     return [part for each in items for part in (each if isinstance(each, list) else [each])]
-
-
-def _notes(text: str, marker: re.Pattern[str]) -> dict[int, str]:
-    """Text that is nothing but numbered entries, by number."""
-    before, *parts = marker.split(text)
-    numbers = [int(number) for number in parts[::2]]
-    if before.strip() or 0 in numbers or len(set(numbers)) < len(numbers):
-        return {}
-    return {number: note.strip() for number, note in zip(numbers, parts[1::2], strict=True)}
-
-
-def _split_notes(text: str, given: list[Reference]) -> tuple[str, list[Reference]]:
-    """An answer without the list of sources at its end, and that list."""
-    body, notes = _headed_notes(text) or _bare_notes(text, given) or (text, {})
-    listed = [_noted(notes.get(number, "")) for number in range(1, max(notes, default=0) + 1)]
-    return re.sub(r"\n[-*_]{3,}\Z", "", body.strip()).strip() if notes else text, listed
-
-
-def _headed_notes(text: str) -> tuple[str, dict[int, str]] | None:
-    for heading in _HEADING.finditer(text):
-        body, rest = text[: heading.start()], text[heading.end() :]
-        notes = _notes(rest, _NUMBERED)
-        lines = [line.strip(" \t-*•") for line in rest.split("\n") if line.strip()]
-        if not notes and all(_ADDRESS.search(line) for line in lines):
-            notes = dict(enumerate(lines, start=1))
-        if body.strip() and notes and "\n\n" not in notes[max(notes)]:
-            return body, notes
-    return None
-
-
-def _bare_notes(text: str, given: list[Reference]) -> tuple[str, dict[int, str]] | None:
-    """With no heading, a last line such as `[2] says otherwise.` may be part of the answer."""
-    for first in _NOTE.finditer(text):
-        body, notes = text[: first.start()], _notes(text[first.start() :], _NOTE)
-        if not body.strip() or not notes or not all(notes.values()):
-            continue
-        if any("\n\n" in note for note in notes.values()):
-            continue
-        is_cited = not given and set(notes) <= set(citations(normalize_markers(body)))
-        if ":" in first[0] or is_cited or all(_names_one(each, given) for each in notes.values()):
-            return body, notes
-    return None
-
-
-def _names_one(note: str, given: list[Reference]) -> bool:
-    starts = [part[:40] for each in given for part in (each.title, each.extract) if part]
-    return bool(_ADDRESS.search(note)) or note.strip('"“').startswith(tuple(starts))
-
-
-def _noted(note: str) -> Reference:
-    """An entry of such a list: an address, a link, a passage, or a passage and its address."""
-    if link := re.search(r"\[([^\]]*)\]\((https?://\S+)\)", note):
-        title, url, rest = link[1], link[2], note.replace(link[0], "")
-    elif address := _ADDRESS.search(note):
-        title, url = "", address[0]
-        rest = re.sub(rf"[(<]?{re.escape(url)}[)>]?", "", note)
-    else:
-        return Reference(extract=note)
-    return Reference(title=title, url=url, extract=rest.strip(" \n:,-–—").lstrip(". "))

@@ -11,6 +11,7 @@ from ..squad import is_squad, squad_questions
 from ..tables import table_rows
 from . import lfqa
 from .cells import Row
+from .columns import with_unused
 from .json_rows import json_rows
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -23,7 +24,7 @@ def iter_rows(path: Path) -> Iterator[Row]:
     if not path.exists():
         raise UserError(f"{path}: no such file or folder")
     for file in _files_in(path) if path.is_dir() else [path]:
-        yield from lfqa.with_documents(_paired(_file_rows(file)), file)
+        yield from with_unused(lfqa.with_documents(_paired(_file_rows(file)), file))
 
 
 def _suffix(path: Path) -> str:

@@ -15,6 +15,7 @@ from webgpt.data import (
 
 PASSAGES = ["Air scatters, mostly.", "It's blue."]
 FIRST, SECOND = PASSAGES
+RIGHT = {"answer": "Right.", "gold_answers": ["Right."]}
 
 
 def as_csv(row):
@@ -104,10 +105,10 @@ def test_every_row_and_reference_keeps_its_place(save, capsys):
     [
         (
             {"output": "Mine.", "answer": "Right.", "claims": ["C"]},
-            {"answer": "Right.", "claims": ["C"]},
+            RIGHT | {"claims": ["C"]},
         ),
-        ({"answer": "Mine.", "contexts": [], "ground_truth": "Right."}, {"answer": "Right."}),
-        ({"answer": "Mine.", "reference": "Right."}, {"answer": "Right."}),
+        ({"answer": "Mine.", "contexts": [], "ground_truth": "Right."}, RIGHT),
+        ({"answer": "Mine.", "reference": "Right."}, RIGHT),
         ({"prediction": "Mine.", "answer": ["a", "b"]}, {"gold_answers": ["a", "b"]}),
         ({"answer": "Mine.", "gold_answers": "a"}, {"gold_answers": ["a"]}),
         ({"answer": "Mine.", "contexts": PASSAGES}, None),
