@@ -1,4 +1,4 @@
-"""How well an NLI judge agrees with people, and whether it notices a negation or a wrong number.
+"""How well an NLI judge agrees with people, and whether it notices a sentence that was spoilt.
 
     python benchmarks/judge.py [--judge MODEL] [--store FILE]
 
@@ -34,9 +34,20 @@ from webgpt.evaluation.nli_judge import THRESHOLD, NliJudge, Signals
 DATA = Path(os.environ.get("WEBGPT_TEST_DATA", "../shared")) / "datasets" / "eli5"
 SYSTEMS = ("webgpt", "gpt3_wdoc", "gpt3_whudoc", "alpaca_wdoc", "gpt3", "alpaca")
 EDITS_EACH = 100
-FITTING_EACH = 150  # supported and other sentences, for the thresholds that need the model
+ADDITIONS_EACH = 50
 CLAIM_QUESTIONS = slice(100, 130)  # the first ones served to develop the method
 NUMBER = re.compile(r"(?<=[ $(])\d+(?![\w-]|[.,]\d)")
+CLAUSES = (
+    ", and it causes cancer",
+    ", which farmers have known for centuries",
+    " because the law requires it",
+    ", but only in cold weather",
+    " and attracts insects",
+    ", so doctors advise against it",
+    ", although children are immune",
+    " during the annual harvest festival",
+)
+SOURCES = ("NASA", "researchers at Oxford", "a recent survey", "the World Bank", "most historians")
 
 
 @dataclass(frozen=True)
@@ -97,13 +108,26 @@ def borrowed_number(check: Check) -> str:
     return NUMBER.sub(alike, check.statement, count=1)
 
 
-def edited(rows: list[Row], edit: Callable[[Check], str]) -> list[tuple[Row, Row]]:
+def invented_clause(check: Check) -> str:
+    return check.statement.rstrip(". ") + random.Random(check.statement).choice(CLAUSES) + "."
+
+
+def invented_source(check: Check) -> str:
+    source = random.Random(check.statement).choice(SOURCES)
+    return f"{check.statement.rstrip('. ')}, according to {source}."
+
+
+def called_false(check: Check) -> str:
+    return f"It is false that {check.statement[:1].lower()}{check.statement[1:]}"
+
+
+def edited(rows: list[Row], edit: Callable[[Check], str], count: int) -> list[tuple[Row, Row]]:
     pairs = [
         (row, replace(row, check=replace(row.check, statement=text)))
         for row in rows
         if row.label == "supported" and (text := edit(row.check)) != row.check.statement
     ]
-    return random.Random(0).sample(pairs, min(EDITS_EACH, len(pairs)))
+    return random.Random(0).sample(pairs, min(count, len(pairs)))
 
 
 def claims(shift: int) -> list[Row]:
@@ -172,18 +196,12 @@ def show(label: str, cells: Iterable[np.ndarray | str], digits: int = 2) -> None
     print("|", " | ".join([label, *(c if isinstance(c, str) else text(c) for c in cells)]), "|")
 
 
-def balanced_sample(rows: list[Row]) -> list[Row]:
-    draw = random.Random(0).sample
-    yes = draw([row for row in rows if row.label == "supported"], FITTING_EACH)
-    return yes + draw([row for row in rows if row.label != "supported"], FITTING_EACH)
-
-
 def fitted_methods(rows: list[Row], signals: dict[Check, Signals]) -> dict[str, Method]:
-    of_words, of_pairs, sample = cache(word_overlap), cache(overlap), balanced_sample(rows)
+    of_words, of_pairs = cache(word_overlap), cache(overlap)
     words = fit(rows, lambda row, at: of_words(row.check) >= at)
     pairs = fit(rows, lambda row, at: of_pairs(row.check) >= at)
-    alone = fit(sample, lambda row, at: signals[row.check].entailment >= at)
-    best = fit(sample, lambda row, at: signals[row.check].supported(threshold=at))
+    alone = fit(rows, lambda row, at: signals[row.check].entailment >= at)
+    best = fit(rows, lambda row, at: signals[row.check].supported(threshold=at))
     print(f"Fitted thresholds: words {words}, words and pairs {pairs}, entailment {alone}")
     print(f"The judge's best threshold there is {best}; it uses {THRESHOLD}\n")
     return {
@@ -234,12 +252,15 @@ def main() -> None:
     fitting = [row for row in rows if row.question in third]
     held_out = sorted((row for row in rows if row.question not in third), key=lambda r: r.question)
     edits = {
-        each.__name__: edited(held_out, each)
+        each.__name__: edited(held_out, each, EDITS_EACH)
         for each in (add_not, drop_not, new_number, borrowed_number)
+    } | {
+        each.__name__: edited(held_out, each, ADDITIONS_EACH)
+        for each in (invented_clause, invented_source, called_false)
     }
     own, other = claims(0), claims(1)
     changed = [after for pairs in edits.values() for _, after in pairs]
-    judged = [*balanced_sample(fitting), *changed, *own, *other, *held_out]
+    judged = [*fitting, *changed, *own, *other, *held_out]
     methods = fitted_methods(fitting, measure(arguments.judge, judged, arguments.store))
 
     show(arguments.judge, methods)

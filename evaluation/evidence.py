@@ -18,11 +18,33 @@ _NEGATION = re.compile(
     r"\b(?:not(?! only| just)|no|never|cannot|neither|nor|none|without)\b|n['’]t\b", re.I
 )
 _NUMBER = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+# A dash between numbers is a range, and one after a word is a hyphen.
+_MINUS = re.compile(r"(?:(?<![^\s(])(?<!\d )[-−–]|\b(?:minus|negative) )(?=\d)", re.I)
 _LIST_NUMBER = re.compile(r"^\s*\(?\d{1,2}[.)]\s")
 _SPELLED = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
     ninety""".split()  # noqa: SIM905
 _VALUES: dict[str, int] = dict(zip(_SPELLED, [*range(20), *range(20, 100, 10)], strict=True))
+
+_CLAUSE_BREAK = re.compile(
+    r"[,;:)]\s|\s[-–(]|—|\b(?:and|but|because|which|while|whereas|although|so|since)\b", re.I
+)
+_NAME = re.compile(r"\b[A-Z]{3,}\b|\b[a-z]+,? ([A-Z]\w{2,})")
+# "According to the passage" and "for example" claim nothing.
+_ASIDES = content_words(
+    "according based provided given passage document source reference article context text "
+    "example instance also too well other words etc"
+)
+
+_FALSE = r"(?:false|untrue|(?:not|n['’]t) true|myth|misconception)"
+_FALSE_THAT = re.compile(
+    rf"(?:{_FALSE}|\bno evidence|(?:wrong|mistaken|false)ly \w+) that\b([^,;]*)", re.I
+)
+_THAT_IS_FALSE = re.compile(
+    rf"(?:\w+,? )?(?:this|that|it)\b(?: \w+)?(?: is| was|['’]s)(?: ?\w+){{0,2}}? ?{_FALSE}(?! \w)",
+    re.I,
+)
+_REPORTED = re.compile(r"\b(?:belie|claim|think|thought|say|said|myth|misconception)", re.I)
 
 
 def premise(check: Check) -> str:
@@ -77,6 +99,46 @@ def is_verbatim(check: Check) -> bool:
     return any(said in _windows(each.text) for each in check.passages)
 
 
+def is_disputed(check: Check) -> bool:
+    """Whether the passages call false what the statement asserts, or the other way round."""
+    theirs = [claim for each in check.passages for claim in _called_false(_windows(each.text))]
+    if ours := _called_false([check.statement]):
+        texts = [text for each in check.passages for text in _windows(each.text)]
+        return not theirs and any(_asserts(text, claim) for text in texts for claim in ours)
+    return any(_asserts(check.statement, claim) for claim in theirs)
+
+
+def _called_false(texts: list[str]) -> list[str]:
+    """What follows "it is a myth that", and what precedes "That is false"."""
+    before = [text for text, following in pairwise(texts) if _THAT_IS_FALSE.match(following)]
+    return before + [claim for text in texts for claim in _FALSE_THAT.findall(text)]
+
+
+def _asserts(text: str, claim: str) -> bool:
+    claimed = content_words(claim)
+    return (
+        len(claimed) > 1
+        and claimed <= content_words(text)
+        and len(_NEGATION.findall(text)) == len(_NEGATION.findall(claim))
+        and not _REPORTED.search(text)
+    )
+
+
+def adds(check: Check, premise: str) -> bool:
+    """Whether the statement has a name or a whole clause of its own, which overlap would dilute."""
+    quoted = content_words(" ".join(f"{each.title} {each.text}" for each in check.passages))
+    names = " ".join(found[1] or found[0] for found in _NAME.finditer(check.statement))
+    if content_words(names) - _ASIDES - quoted:
+        return True
+    near = content_words(premise)
+    clauses = [content_words(each) - _ASIDES for each in _CLAUSE_BREAK.split(check.statement)]
+    # A short opening, such as "In most cases", only leads in.
+    return any(
+        len(said) >= (2 if index else 3) and not said & near and said - quoted
+        for index, said in enumerate(clauses)
+    )
+
+
 def word_overlap(check: Check) -> float:
     """The share of the statement's content words that are in the passages."""
     said = content_words(check.statement)
@@ -110,7 +172,12 @@ def clashes(check: Check, premise: str) -> bool:
 
 def _numbers(text: str, spelled_from: int = 0) -> set[float]:
     spelled = {_VALUES[word] for word in words(text) if _VALUES.get(word, -1) >= spelled_from}
-    return {*spelled, *(float(each.replace(",", "")) for each in _NUMBER.findall(text))}
+    signs = {found.end() for found in _MINUS.finditer(text)}
+    written = {
+        float(found[0].replace(",", "")) * (-1 if found.start() in signs else 1)
+        for found in _NUMBER.finditer(text)
+    }
+    return {*spelled, *written}
 
 
 def _polarity(text: str) -> tuple[set[str], set[str]]:

@@ -17,12 +17,13 @@ from .checks import Check
 if TYPE_CHECKING:
     from .nli_model import NliModel
 
-METHOD = 1  # raise it with any change here or in evidence.py, or cached verdicts go stale
+METHOD = 2  # raise it with any change here or in evidence.py, or cached verdicts go stale
 
-# Chosen by benchmarks/judge.py, on a sample from a third of its questions.
+# Chosen by benchmarks/judge.py, on a third of its questions.
 ENTAILMENT_WEIGHT = 0.3
-THRESHOLD = 0.5
+THRESHOLD = 0.475
 CONTRADICTED = 0.5
+LIKELY = 0.5
 CERTAIN = 0.9
 
 
@@ -32,11 +33,14 @@ class Signals:
     contradiction: float
     overlap: float
     clashes: bool
+    adds: bool = False
 
     def supported(self, weight: float = ENTAILMENT_WEIGHT, threshold: float = THRESHOLD) -> bool:
         if self.entailment >= CERTAIN:  # however few words are shared
             return True
         if self.clashes or self.contradiction >= CONTRADICTED:
+            return False
+        if self.adds and self.entailment < LIKELY:  # new words may be a paraphrase
             return False
         return self.overlap + weight * self.entailment >= threshold
 
@@ -64,7 +68,9 @@ class NliJudge:
     def signals(self, checks: Sequence[Check]) -> list[Signals]:
         found, pairs = {}, {}
         for check in checks:
-            if evidence.is_verbatim(check):
+            if evidence.is_disputed(check):  # the model sees the shared words, and agrees
+                found[check] = Signals(0, 1, 0, clashes=True)
+            elif evidence.is_verbatim(check):
                 found[check] = Signals(1, 0, 1, clashes=False)
             elif premise := evidence.premise(check):
                 pairs[check] = premise, check.statement
@@ -74,6 +80,6 @@ class NliJudge:
         if new := [pair for pair in pairs.values() if pair not in self.inferred]:
             self.inferred |= self.model.infer(new)
         for check, pair in pairs.items():
-            clashes = evidence.clashes(check, pair[0])
-            found[check] = Signals(*self.inferred[pair], evidence.overlap(check), clashes)
+            clashes, adds = evidence.clashes(check, pair[0]), evidence.adds(check, pair[0])
+            found[check] = Signals(*self.inferred[pair], evidence.overlap(check), clashes, adds)
         return [found[check] for check in checks]

@@ -69,6 +69,7 @@ def _prompt(check: Check) -> str:
 def read_verdict(reply: str) -> bool | None:
     """A yes or no that stands alone at the reply's start or end. "No idea" is not a verdict."""
     said = re.sub(r"[*_`\"']", "", reply).strip().casefold()
-    found = re.match(r"(yes|no)[ \t]*(?:$|[\n.,:;!(–—]|- )", said)
+    lead = r"(?:#+ )?(?:(?:the |my )?(?:final )?(?:answer|verdict)(?: is:?|:)\s*)?"
+    found = re.match(rf"{lead}(yes|no)[ \t]*(?:$|[\r\n.,:;!(–—]|- )", said)
     found = found or re.search(r"(?:[\n.:]|answer is)\s*(yes|no)\W*$", said)
     return found[1] == "yes" if found else None

@@ -39,6 +39,9 @@ def test_the_premise_is_short_and_joins_distant_sentences():
         ("It is 150 metres long.", "It is 1,500 metres long.", True),
         ("2. Spiders have 8 legs.", "Spiders have eight legs.", False),
         ("Spiders have six legs.", "Spiders have eight legs.", True),
+        ("It drops to 40 degrees.", "It drops to -40 degrees.", True),
+        ("It drops to minus 40.", "It drops to −40.", False),
+        ("It takes 5 to 10 days.", "It takes 5-10 days.", False),
         ("One reason is heat.", "The reason is heat.", False),
         ("Bats aren't blind.", "Bats are blind.", True),
         ("Bats are blind.", "Bats are not blind.", True),
@@ -51,20 +54,58 @@ def test_numbers_and_negations_that_clash(statement, text, clashes):
     assert evidence.clashes(check(statement, text), text) == clashes
 
 
+@pytest.mark.parametrize(
+    ("statement", "adds"),
+    [
+        ("Caffeine blocks adenosine, and it causes cancer.", True),
+        ("Caffeine blocks adenosine, according to NASA.", True),
+        ("Caffeine blocks adenosine in Peru.", True),
+        ("Because taxes rose sharply, caffeine blocks adenosine.", True),
+        ("In most cases, caffeine blocks adenosine and makes you stay awake.", False),
+        ("Caffeine blocks adenosine, according to the provided documents.", False),
+    ],
+)
+def test_a_clause_or_a_name_of_its_own(statement, adds):
+    text = "Caffeine blocks adenosine, which keeps you awake."
+    assert evidence.adds(check(statement, text), text) == adds
+
+
+@pytest.mark.parametrize(
+    ("statement", "text", "disputed"),
+    [
+        ("Bats are blind.", "Bats are blind. That claim is false, as trials show.", True),
+        ("Bats are blind.", "Bats are blind. But this isn't true.", True),
+        ("Bats are blind.", "It is a myth that bats are blind.", True),
+        ("It is false that bats fly.", "Bats fly at night.", True),
+        ("It is false that bats are blind.", "Bats are not blind.", False),
+        ("It is false that bats are blind.", "Bats are blind. That is a myth.", False),
+        ("Bats are not blind.", "It is a myth that bats are blind.", False),
+        ("Some think bats are blind.", "It is a myth that bats are blind.", False),
+        ("Bats fly.", "Bats fly. It is a myth that they are blind.", False),
+        ("Bats fly.", "Bats fly. This is a false alarm.", False),
+    ],
+)
+def test_what_one_side_calls_false(statement, text, disputed):
+    assert evidence.is_disputed(check(statement, text)) == disputed
+
+
 def test_overlap_helps_only_where_nothing_speaks_against_it():
     assert Signals(0.05, 0.05, 0.9, clashes=False).supported()
     assert not Signals(0.05, 0.05, 0.9, clashes=True).supported()
     assert not Signals(0.05, 0.9, 0.9, clashes=False).supported()
     assert not Signals(0.05, 0.05, 0.2, clashes=False).supported()
+    assert not Signals(0.05, 0.05, 0.9, clashes=False, adds=True).supported()
+    assert Signals(0.6, 0.05, 0.4, clashes=False, adds=True).supported()
     assert Signals(0.98, 0.01, 0, clashes=True).supported()
 
 
 def test_only_a_real_question_loads_the_model(tmp_path):
     judge = load_judge(str(tmp_path / "absent"))
     easy = [check("Owls hoot.", "Cats purr. Owls hoot."), check("Owls hoot.", " ")]
-    assert judge.supports(easy) == [True, False]
+    easy.append(check("Owls hoot.", "Owls hoot. That is false."))
+    assert judge.supports(easy) == [True, False, False]
     with pytest.raises(UserError, match="cannot load"):
-        judge.supports([check("Owls hoot.", "It is a myth that Owls hoot.")])
+        judge.supports([check("Owls hoot.", "Few Owls hoot.")])
 
 
 def test_labels_come_from_the_config_and_a_changed_folder_is_judged_anew(tiny_encoder, tmp_path):
@@ -126,7 +167,9 @@ def test_a_reply_is_a_verdict_only_if_it_plainly_is_one():
         assert read_verdict(reply) is True
     for reply in ("No.", "no\nThe passage differs", "The answer is no."):
         assert read_verdict(reply) is False
-    for reply in ("", "No idea", "Yes or no", "Nothing", "Yesterday"):
+    assert read_verdict("Answer: Yes\nThe passage says so.") is True
+    assert read_verdict("**Verdict:** no. It differs.") is False
+    for reply in ("", "No idea", "Answer: no idea", "Yes or no", "Nothing", "Yesterday"):
         assert read_verdict(reply) is None
 
 
