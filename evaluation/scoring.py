@@ -136,20 +136,21 @@ def _rouge() -> Any:
 def _judge_citations(scored: list[Scored], judge: Judge) -> None:
     """A system that cites at all scores 0 where it does not. One that never does has `support`."""
     systems = {name: group for name, group in _by_system(scored).items() if _has_references(group)}
-    citing = {name for name, group in systems.items() if any(map(_cites, group))}
+    citing = {name for name, group in systems.items() if _cites(group)}
     chosen = [(name, each) for name, group in systems.items() for each in group]
-    judged = judge_sentences(judge, [each.answer for _, each in chosen])
-    for (name, each), sentences in zip(chosen, judged, strict=True):
+    marked = [name in citing and bool(citations(each.answer.answer)) for name, each in chosen]
+    judged = judge_sentences(judge, [each.answer for _, each in chosen], marked)
+    for (name, each), has_markers, sentences in zip(chosen, marked, judged, strict=True):
         each.sentences = sentences
         values: dict[str, float | None] = {}
-        if citations(each.answer.answer):
+        if has_markers:
             values = {
                 "citation_recall": recall(sentences),
                 "citation_precision": precision(sentences),
             }
         elif name in citing:
             values = {"citation_recall": 0.0, "citation_precision": 0.0}
-        if each.answer.references and not citations(each.answer.answer):
+        if each.answer.references and not has_markers:
             values["support"] = recall(sentences)
         if sentences:
             each.values |= values
@@ -170,13 +171,13 @@ def _has_references(group: list[Scored]) -> bool:
     return any(each.answer.references for each in group)
 
 
-def _cites(scored: Scored) -> bool:
-    """One stray "[1945]" must not make all of a system's other answers score 0."""
-    return any(1 <= n <= len(scored.answer.references) for n in citations(scored.answer.answer))
-
-
-def _has_markers(group: list[Scored]) -> bool:
-    return any(citations(each.answer.answer) for each in group)
+def _cites(group: list[Scored]) -> bool:
+    """A stray "[1945]" or "[77]" is no marker, but a system may miss with all of its own."""
+    found = [(citations(each.answer.answer), len(each.answer.references)) for each in group]
+    if any(1 <= n <= references for numbers, references in found for n in numbers):
+        return True
+    missing = sum(any(n < 1000 for n in numbers) for numbers, _ in found)
+    return missing > sum(is_answered(each.answer) for each in group) / 2
 
 
 def _summary(group: list[Scored], has_judge: bool, has_reward: bool) -> dict[str, Any]:
@@ -222,7 +223,7 @@ def _reason(metric: str, group: list[Scored], has_judge: bool, has_reward: bool)
         return "no answer with references has four words"
     if metric == "support":
         return "it is for answers that have references but no citation markers"
-    if not _has_markers(group):
+    if not _cites(group):
         return "the answers have no citation markers"
     return "no answer has a sentence"
 

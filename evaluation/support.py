@@ -1,7 +1,7 @@
 """ALCE's metrics (Gao et al. 2023): which sentences, citations and claims a judge upholds."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..data.citations import Statement, statements
@@ -19,10 +19,17 @@ class JudgedSentence:
     relevant: tuple[bool | None, ...] = ()  # for each citation that counts towards precision
 
 
-def judge_sentences(judge: Judge, answers: Sequence[Answer]) -> list[list[JudgedSentence]]:
-    """Each sentence against what it cites; in an answer without markers, against all passages."""
+def judge_sentences(
+    judge: Judge, answers: Sequence[Answer], marked: Sequence[bool] | None = None
+) -> list[list[JudgedSentence]]:
+    """Each sentence against what it cites; in an answer without markers, against all passages.
+
+    `marked[i]` is false if the brackets in `answers[i]` are not markers.
+    """
+    marked = marked or [bool(citations(answer.answer)) for answer in answers]
     sentences = [
-        [_Sentence(each, answer) for each in statements(answer.answer)] for answer in answers
+        [_Sentence(each, answer, has_markers) for each in statements(answer.answer)]
+        for answer, has_markers in zip(answers, marked, strict=True)
     ]
     flat = [sentence for group in sentences for sentence in group]
     known: dict[Check, bool | None] = {}
@@ -42,10 +49,11 @@ def judge_sentences(judge: Judge, answers: Sequence[Answer]) -> list[list[Judged
 
 
 class _Sentence:
-    def __init__(self, statement: Statement, answer: Answer) -> None:
-        self.statement, self.references = statement, answer.references
+    def __init__(self, statement: Statement, answer: Answer, marked: bool) -> None:
+        self.statement = statement if marked else replace(statement, citations=())
+        self.references = answer.references
         every = range(1, len(self.references) + 1)
-        self.numbers = sorted(statement.citations) if citations(answer.answer) else list(every)
+        self.numbers = sorted(statement.citations) if marked else list(every)
         self.judgeable = bool(self.numbers) and all(n in every for n in self.numbers)
 
     def joined(self) -> Check:
