@@ -8,12 +8,15 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate
 
 from .reserved import swap_reserved
 
 Span = tuple[int, int]
 
+_BLOCK = 256  # characters
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _LINK_MARKER = re.compile(r"【\d+†([^†【】]*)(?:†[^†【】]*)?】")
 _FOLDED = {"ς": "σ", "‘": "'", "’": "'", "“": '"', "”": '"'}
 _LOOSELY_FOLDED = str.maketrans("‐‑‒–—―−‚‛′ʼ`´„‟″«»⁄", "-------''''''\"\"\"\"\"/")
@@ -30,16 +33,16 @@ _IGNORED = re.compile(
 class Matcher:
     def __init__(self, text: str, loose: bool = False) -> None:
         self._loose = loose
-        pieces = list(self._pieces(text))
-        self._text = "".join(piece for _, piece in pieces)
-        # Where each piece starts, in the squeezed text and in the page.
-        self._starts = list(accumulate((len(piece) for _, piece in pieces), initial=0))
-        self._offsets = [offset for offset, _ in pieces]
+        self._page = page = self._prepared(text)
+        # Offsets are kept for blocks, not for words: a match looks up only the two at its ends.
+        blocks = [self._squeezed(page[at : at + _BLOCK]) for at in range(0, len(page), _BLOCK)]
+        self._text = "".join(blocks)
+        self._starts = list(accumulate(map(len, blocks), initial=0))
 
     def needle(self, text: str) -> str:
         """What to look for. Text that was copied with its link markers still matches."""
         text = swap_reserved(_LINK_MARKER.sub(r"\1", text))
-        return "".join(piece for _, piece in self._pieces(text))
+        return self._squeezed(self._prepared(text))
 
     def first(self, needle: str, after: int) -> Span | None:
         position = self._text.find(needle, self._to_squeezed(after)) if needle else -1
@@ -52,32 +55,36 @@ class Matcher:
             yield self._span(position, needle)
             position += 1
 
-    def _pieces(self, text: str) -> Iterator[tuple[int, str]]:
-        """Runs of characters that each stand for one of `text`, with where they start in it."""
+    def _prepared(self, text: str) -> str:
+        """One character for one, with spaces for those that are ignored."""
         text = _fold(text)
-        if self._loose:
-            text = _IGNORED.sub(lambda found: " " * len(found[0]), text)
-        for word in re.finditer(r"\S+", text):
-            if not self._loose or word[0].isascii():
-                yield word.start(), word[0]
-                continue
-            for offset, character in enumerate(word[0], word.start()):  # a ligature gives several
-                letters = unicodedata.normalize("NFKD", character.translate(_LOOSELY_FOLDED))
-                letters = letters.lower().translate(_LOOSELY_FOLDED)
-                yield from ((offset, letter) for letter in letters if letter != " ")
+        return _IGNORED.sub(lambda found: " " * len(found[0]), text) if self._loose else text
+
+    def _squeezed(self, text: str) -> str:
+        text = "".join(text.split())
+        if self._loose and not text.isascii():
+            return _NOT_ASCII.sub(lambda found: _plain_letters(found[0]), text)
+        return text
 
     def _to_page(self, position: int) -> int:
-        piece = bisect_right(self._starts, position) - 1
-        return self._offsets[piece] + position - self._starts[piece]
+        start = (bisect_right(self._starts, position) - 1) * _BLOCK
+        return (
+            start + bisect_right(range(start, start + _BLOCK), position, key=self._to_squeezed) - 1
+        )
 
     def _to_squeezed(self, offset: int) -> int:
-        piece = bisect_right(self._offsets, offset) - 1
-        if piece < 0:
-            return 0
-        return min(self._starts[piece] + offset - self._offsets[piece], self._starts[piece + 1])
+        block = min(offset, len(self._page)) // _BLOCK
+        return self._starts[block] + len(self._squeezed(self._page[block * _BLOCK : offset]))
 
     def _span(self, position: int, needle: str) -> Span:
         return self._to_page(position), self._to_page(position + len(needle) - 1) + 1
+
+
+@lru_cache(maxsize=8192)
+def _plain_letters(character: str) -> str:
+    """A ligature gives several."""
+    letters = unicodedata.normalize("NFKD", character.translate(_LOOSELY_FOLDED))
+    return letters.lower().translate(_LOOSELY_FOLDED).replace(" ", "")
 
 
 def _fold(text: str) -> str:
