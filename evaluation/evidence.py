@@ -44,6 +44,7 @@ _THAT_IS_FALSE = re.compile(
     rf"(?:\w+,? )?(?:this|that|it)\b(?: \w+)?(?: is| was|['’]s)(?: ?\w+){{0,2}}? ?{_FALSE}(?! \w)",
     re.I,
 )
+_DOUBT = re.compile(rf"{_FALSE}|wrong|mistaken", re.I)
 _REPORTED = re.compile(r"\b(?:belie|claim|think|thought|say|said|myth|misconception)", re.I)
 
 
@@ -100,7 +101,11 @@ def is_verbatim(check: Check) -> bool:
 
 
 def is_disputed(check: Check) -> bool:
-    """Whether the passages call false what the statement asserts, or the other way round."""
+    """Whether one side calls false what the other asserts, or a number has the opposite sign."""
+    said, quoted = _numbers(check.statement), _numbers(" ".join(p.text for p in check.passages))
+    # In other words, such as "40 below zero", the sign may be spelled out.
+    if any(-number in quoted for number in said - quoted) and word_overlap(check) == 1:
+        return True
     theirs = [claim for each in check.passages for claim in _called_false(_windows(each.text))]
     if ours := _called_false([check.statement]):
         texts = [text for each in check.passages for text in _windows(each.text)]
@@ -164,6 +169,8 @@ def clashes(check: Check, premise: str) -> bool:
     if _numbers(said, spelled_from=3) - _numbers(quoted):  # "one reason", "the two" count nothing
         return True
     (denied, _), (denied_there, plain_there) = _polarity(said), _polarity(premise)
+    if _FALSE_THAT.search(said):
+        return not (content_words(said) & denied_there or _DOUBT.search(premise))
     return bool(
         (denied & plain_there) - denied_there
         or (content_words(said) - denied) & (denied_there - plain_there)

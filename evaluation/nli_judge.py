@@ -17,7 +17,7 @@ from .checks import Check
 if TYPE_CHECKING:
     from .nli_model import NliModel
 
-METHOD = 2  # raise it with any change here or in evidence.py, or cached verdicts go stale
+METHOD = 3  # raise it with any change here or in evidence.py, or cached verdicts go stale
 
 # Chosen by benchmarks/judge.py, on a third of its questions.
 ENTAILMENT_WEIGHT = 0.3

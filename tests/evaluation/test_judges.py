@@ -46,6 +46,8 @@ def test_the_premise_is_short_and_joins_distant_sentences():
         ("Bats aren't blind.", "Bats are blind.", True),
         ("Bats are blind.", "Bats are not blind.", True),
         ("Bats aren't blind.", "Bats are not blind.", False),
+        ("It is untrue that all bats can fly.", "Bats fly.", True),
+        ("It is untrue that bats are blind.", "Bats are not blind.", False),
         ("Bats fly.", "Bats fly, and are not blind.", False),
         ("Bats are not only fast.", "Bats are fast.", False),
     ],
@@ -82,6 +84,8 @@ def test_a_clause_or_a_name_of_its_own(statement, adds):
         ("Bats are not blind.", "It is a myth that bats are blind.", False),
         ("Some think bats are blind.", "It is a myth that bats are blind.", False),
         ("Bats fly.", "Bats fly. It is a myth that they are blind.", False),
+        ("It drops to 40.", "It drops to -40.", True),
+        ("It drops to 40 below zero.", "It drops to -40.", False),
         ("Bats fly.", "Bats fly. This is a false alarm.", False),
     ],
 )
