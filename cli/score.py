@@ -1,7 +1,6 @@
 """`webgpt score`."""
 
 import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +8,9 @@ import typer
 
 from ..data.errors import UserError
 from .models import prepare_for_models
+from .paired import RewardOption, load_reward
 from .run import AsJson
+from .systems import show
 
 if TYPE_CHECKING:
     from ..data.records import Question
@@ -31,9 +32,7 @@ def score(
     base_url: Annotated[
         str | None, typer.Option(help="The server of an openai: judge. Default: OPENAI_BASE_URL.")
     ] = None,
-    reward: Annotated[
-        str | None, typer.Option("--reward", "--reward-model", help="A reward model's folder.")
-    ] = None,
+    reward: RewardOption = None,
     html: Annotated[
         Path | None, typer.Option(help="Write a page that colours each sentence by its support.")
     ] = None,
@@ -68,14 +67,9 @@ def score(
             first = given[found.index(None)].question[:60]
             note(f"warning: {gold} lacks the questions of {missed} answer(s), such as {first!r}")
 
-    if reward or not (judge == "none" or is_remote(judge or "")):
+    if not (judge == "none" or is_remote(judge or "")):
         prepare_for_models()
-    reward_model = None
-    if reward:
-        from ..reward import RewardModel
-
-        reward_model = RewardModel(reward)
-        reward_model.card.warn_of_overlap((each.question for each in given), reward)
+    reward_model = load_reward(reward, (each.question for each in given)) if reward else None
     chosen = None if judge == "none" else load_judge(judge or DEFAULT_JUDGE, base_url)
     scores = score_answers(given, golds, chosen, reward_model)
     scores.summary.update(facts)
@@ -84,8 +78,7 @@ def score(
     if as_json:
         print(json.dumps(scores.as_json(), allow_nan=False))
     else:
-        shown = _tables(scores) + (f"\nPage: {html}" if html else "")
-        print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", shown))  # no terminal escapes
+        show(_tables(scores) + (f"\nPage: {html}" if html else ""))
 
 
 def _merged(inline: "Question | None", joined: "Question | None") -> "Question | None":

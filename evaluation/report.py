@@ -17,6 +17,17 @@ from .viewer import viewer_data
 TEMPLATES = Path(__file__).parent / "templates"
 
 
+def load_template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(name)
+
+
 def write_report(
     run: Path,
     questions: list[Question],
@@ -46,14 +57,7 @@ def write_report(
         "best_of_n": charts.best_of_n_chart(metrics["best_of_n_curve"], scores.get("scripted", {})),
         "training": charts.training_chart(curves),
     }
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html").render(
+    page = load_template("report.html").render(
         metrics=metrics,
         labels=labels,
         pairs=DIFFERENCES,

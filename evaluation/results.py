@@ -5,14 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from ..data.errors import UserError
 from ..data.files import read_json, validate, write_records, write_text
 from ..data.records import Record
 from .benchmarks import BASELINES, BENCHMARKS, LABELS, Result
 from .pairing import Pair
-from .report import TEMPLATES
+from .report import load_template
 from .score_view import write_score_view
 from .scoring import figure, remarks
 
@@ -72,15 +70,8 @@ def write_paired(
 
 def _write(out: Path, template: str, metrics: dict[str, Any], **context: Any) -> None:
     write_text(out / "metrics.json", json.dumps(metrics, indent=2, allow_nan=False) + "\n")
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     names = {"labels": LABELS, "baselines": BASELINES, "win_rates": WIN_RATES, "figure": figure}
-    page = environment.get_template(template).render(metrics=metrics, **names, **context)
+    page = load_template(template).render(metrics=metrics, **names, **context)
     write_text(out / "report.html", page)
 
 

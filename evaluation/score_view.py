@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-import jinja2
-
 from ..data.files import write_text
-from .report import TEMPLATES
+from .report import load_template
 from .scoring import METRICS, Scored, Scores, figure, remarks
 from .support import JudgedSentence
 
@@ -20,14 +18,7 @@ VERDICTS = {
 
 def write_score_view(path: Path, scores: Scores) -> None:
     """The page needs no network and runs no script."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("scores.html").render(
+    page = load_template("scores.html").render(
         scores=scores,
         metrics=METRICS,
         verdicts=VERDICTS,
