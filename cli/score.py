@@ -51,13 +51,13 @@ def score(
 
     if base_url and not is_remote(judge or ""):
         raise UserError("--base-url needs --judge openai:NAME")
-    if not (rows := read_answers_with_gold(answers)):
-        raise UserError(f"{answers}: no answers")
-    given, golds = [answer for answer, _ in rows], [inline for _, inline in rows]
     if html:
         if html.is_dir() or html.resolve() in [each.resolve() for each in (answers, gold) if each]:
             raise UserError(f"{html}: --html must be a file other than the input")
         check_writable(html)
+    if not (rows := read_answers_with_gold(answers)):
+        raise UserError(f"{answers}: no answers")
+    given, golds = [answer for answer, _ in rows], [inline for _, inline in rows]
     facts = {}
     if gold:
         found = find_golds(given, read_questions(gold))
