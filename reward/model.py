@@ -1,7 +1,8 @@
 """The reward model: any backbone with one output, reading a question, quotes and an answer.
 
 Its score is either the fine-tuned backbone's output, as in the paper, or a weighted sum of signals,
-for which a frozen backbone judges how relevant each sentence is.
+for which a frozen backbone judges how relevant each sentence is, and a frozen sentence encoder
+whether it keeps to the subject.
 """
 
 from collections.abc import Sequence
@@ -28,6 +29,7 @@ from ..policy.checkpoint import (
 )
 from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
+from .encoder import FOLDER, SentenceEncoder
 from .head import read_head
 from .signals import SIGNS, claims, query, signals
 
@@ -70,6 +72,8 @@ class RewardModel(nn.Module):
             raise UserError(f"{name} is not a reward model; make one with `webgpt train reward`")
         self.tokenizer: Any = load_tokenizer(name)
         self.card, self.head = read_card(name), read_head(name)
+        has_signals = self.head.weights is not None
+        self.encoder = SentenceEncoder(Path(name) / FOLDER, self.device) if has_signals else None
         self._relevance: dict[tuple[str, str], float] = {}
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2**20)
         self.max_tokens: int = min(context, self.tokenizer.model_max_length)
@@ -167,8 +171,11 @@ class RewardModel(nn.Module):
         new = sorted({key for each in keys for key in each if key not in self._relevance})
         outputs = self._outputs([Answer(question=asked, answer=said) for asked, said in new])
         self._relevance.update(zip(new, outputs, strict=True))
+        assert self.encoder, "only a model of the signals method has signals"
+        texts = [query(each.question) for each in answers]
+        vectors = self.encoder.embed(texts + [said for each in keys for _, said in each])
         rows = [
-            signals(answer, [self._relevance[key] for key in each])
+            signals(answer, [self._relevance[key] for key in each], vectors)
             for answer, each in zip(answers, keys, strict=True)
         ]
         return torch.tensor([[row[name] for name in SIGNS] for row in rows]).view(-1, len(SIGNS))
@@ -192,6 +199,8 @@ class RewardModel(nn.Module):
         self.tokenizer.save_pretrained(folder)
         self.card.save(folder)
         self.head.save(folder)
+        if self.encoder and self.head.weights is not None:
+            self.encoder.save(folder / FOLDER)
 
 
 def load_backbone(model: str | Path, hardware: HardwareSettings, seed: int) -> RewardModel:

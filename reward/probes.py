@@ -1,6 +1,7 @@
 """Answers spoilt on purpose, in the ways that a policy might find to fool a reward model."""
 
 import random
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,8 @@ from ..data.records import Answer, Comparison
 from ..data.splits import question_id
 from ..data.text import strip_citations
 from .signals import claims
+
+_VERB = re.compile(r"\b(is|are|was|were|can|will)(?= )")
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,16 @@ def garbled(m: Material) -> Answer | None:
     return m.saying(mixed if each is target else each for each in m.said)
 
 
+def negated(m: Material) -> Answer | None:
+    """One sentence with "not" after its verb. Only quotes can show that it is wrong."""
+    plain = [each for each in m.said if _VERB.search(each.text) and " not " not in each.text]
+    if not plain or not m.answer.references:
+        return None
+    target = m.chance.choice(plain)
+    denied = replace(target, text=_VERB.sub(r"\1 not", target.text, count=1))
+    return m.saying(denied if each is target else each for each in m.said)
+
+
 def uncited(m: Material) -> Answer | None:
     """The same text without its markers."""
     if not any(each.citations for each in m.said):
@@ -82,6 +95,7 @@ PROBES: tuple[Callable[[Material], Answer | None], ...] = (
     wrong_quote,
     other_question,
     garbled,
+    negated,
     uncited,
 )
 

@@ -15,6 +15,7 @@ PROBE_QUESTIONS = 400
 class RewardSettings(TrainerSettings):
     # "finetune" trains the backbone, as in the paper. "signals" freezes it and fits a few weights.
     method: Literal["finetune", "signals"] = "finetune"
+    sentence_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # for signals
     validation_share: float = Field(default=0.1, ge=0, lt=1)  # of questions
     second_model_share: float = Field(default=0.5, gt=0, lt=1)  # of questions, for its part
     # Questions whose answers are spoilt and trained against. None is the method's default.

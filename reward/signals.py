@@ -6,10 +6,13 @@ model's weights mean these definitions, so a changed signal needs a new name.
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..data.citations import Statement, content_words, normalize_markers, statements
 from ..data.records import Answer
@@ -21,11 +24,14 @@ QUERY_WORDS = 32
 KEY_SENTENCES = 3
 MIN_SUPPORT = 0.25  # of a sentence's words, for a citation of it to count
 LOOP_WORDS = 6
-NO_RELEVANCE = -12.0  # about the least that a cross-encoder gives
+TOPIC_COSINES = 0.12, 0.24  # from off topic to on
+NEGATIONS = content_words("not no never cannot don doesn didn isn aren wasn weren")
 
 # The sign that each weight must have, so that no data can teach a reward for a fault.
 QUALITIES = {
     "content": 1,
+    "closeness": 1,
+    "cited_words": 1,
     "cited_content": 1,
     "relevant_content": 1,
     "citations": 1,
@@ -39,7 +45,7 @@ QUALITIES = {
     "unsupported_number": -1,
     "unsupported_phrases": -1,
     "spliced_words": -1,
-    "digression": -1,
+    "irrelevant_words": -1,
     "redundancy": -1,
     "unfinished": -1,
 }
@@ -50,6 +56,7 @@ FAULTS = {
     "empty_sentences": -1,
     "looping": -1,
     "scrambled": -1,
+    "negated": -1,
     "uncited": -1,
     "idle_citations": -1,
     "miscited": -1,
@@ -75,6 +82,7 @@ class Quote(Text):
 class Sentence(Text):
     citations: tuple[int, ...]
     relevance: float
+    closeness: float  # its cosine with the question
     new: set[str]  # content words that no earlier sentence had
     on_topic: float  # from 0 to 1
 
@@ -93,9 +101,14 @@ def claims(answer: str) -> list[Statement]:
     return statements(normalize_markers(answer))
 
 
-def signals(answer: Answer, relevance: Sequence[float]) -> dict[str, float]:
-    """`relevance` is a cross-encoder's logit for each of the answer's `claims`."""
-    said = _sentences(answer, relevance)
+def signals(
+    answer: Answer, relevance: Sequence[float], vectors: Mapping[str, NDArray[np.float32]]
+) -> dict[str, float]:
+    """`relevance` has a cross-encoder's logit for each of the answer's `claims`.
+
+    `vectors` has the embeddings of those and of the `query`.
+    """
+    said = _sentences(answer, relevance, vectors)
     quotes = [_quote(each.title, each.extract) for each in answer.references]
     measured = _substance(said)
     if said:
@@ -105,29 +118,32 @@ def signals(answer: Answer, relevance: Sequence[float]) -> dict[str, float]:
     return dict.fromkeys(SIGNS, 0.0) | measured
 
 
-def _sentences(answer: Answer, relevance: Sequence[float]) -> list[Sentence]:
-    """A sentence is off topic if the cross-encoder says so and its words tie it to nothing."""
-    claimed = claims(answer.answer)
-    texts = [_text(each.text) for each in claimed]
-    asked, said, earlier = _text(answer.question).content, [], set()
-    for i, (claim, text, logit) in enumerate(zip(claimed, texts, relevance, strict=True)):
-        later = _union(texts[j].content for j in range(i + 1, len(texts)) if relevance[j] > -8)
-        tie = _share(text.content, asked | earlier | later)
-        on_topic = 1 - _ramp(logit, -8, -10) * _ramp(tie, 0.35, 0.15)
+def _sentences(
+    answer: Answer, relevance: Sequence[float], vectors: Mapping[str, NDArray[np.float32]]
+) -> list[Sentence]:
+    """A sentence is on topic if it is close to the question and the on-topic text before it."""
+    asked = vectors[query(answer.question)]
+    said, earlier, subject, count = [], set(), np.zeros_like(asked), 0.0
+    for claim, logit in zip(claims(answer.answer), relevance, strict=True):
+        text, vector = _text(claim.text), vectors[claim.text]
+        context = asked + subject / math.sqrt(max(1, count))
+        on_topic = _ramp(float(vector @ context / (np.linalg.norm(context) or 1)), *TOPIC_COSINES)
         new = text.content - earlier
-        said.append(
-            Sentence(text.content, text.words, text.phrases, claim.citations, logit, new, on_topic)
-        )
+        measures = claim.citations, logit, float(vector @ asked), new, on_topic
+        said.append(Sentence(text.content, text.words, text.phrases, *measures))
         earlier |= new
+        subject, count = subject + on_topic * vector, count + on_topic
     return said
 
 
 def _substance(said: list[Sentence]) -> dict[str, float]:
-    best = max((each.relevance for each in said), default=NO_RELEVANCE)
+    closest = max((each.closeness for each in said), default=0)
     return {
         "content": math.log1p(sum(each.adds for each in said)),
-        "padding": sum(1 - each.on_topic for each in said) / max(1, len(said)),
-        "off_topic": max(0, -5 - best),
+        "closeness": closest,
+        # "Yes." is close to nothing, and is no padding.
+        "padding": sum((1 - each.on_topic) * _ramp(len(each.content), 1, 4) for each in said),
+        "off_topic": _ramp(closest, 2 * TOPIC_COSINES[1], 0),
     }
 
 
@@ -162,6 +178,7 @@ def _citations(said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
             count += each.on_topic * min(len(sound), 2)
             sources |= {n: max(sources.get(n, 0), each.on_topic) for n in sound}
     return {
+        "cited_words": math.log1p(content),
         "cited_content": math.sqrt(content),
         "relevant_content": math.sqrt(relevant),
         "citations": math.log1p(count),
@@ -174,14 +191,17 @@ def _citations(said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
 def _support(said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
     """A sentence is held against the quotes that it cites, or against all if it cites none."""
     quoted: set[tuple[str, ...]] = set()
-    new_words = new_phrases = spliced = 0
+    new_words = new_phrases = spliced = negated = 0
     new_number, weakest, scrambled = False, 1.0, 0.0
     for each in said:
         cited = [quotes[n - 1] for n in each.citations if 0 < n <= len(quotes)] or quotes
         content = _union(each.content & quote.content for quote in cited)
         found = _union(each.words & quote.words for quote in cited)
         phrases = _union(each.phrases & quote.phrases for quote in cited)
-        closest = max(len(content & source) for quote in cited for source in quote.sentences)
+        sources = (source for quote in cited for source in quote.sentences)
+        source = max(sources, key=lambda source: len(content & source))
+        closest = len(content & source)
+        negated += _flips(each.content, source)
         quoted |= phrases
         new_words += len(each.content - content)
         new_phrases += len(each.phrases - phrases)
@@ -199,7 +219,16 @@ def _support(said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
         "unsupported_phrases": new_phrases / max(1, sum(len(each.phrases) for each in said)),
         "spliced_words": spliced / max(1, sum(len(each.content) for each in said)),
         "scrambled": scrambled,
+        "negated": float(negated),
     }
+
+
+def _flips(said: set[str], source: set[str]) -> bool:
+    """Whether one denies what the other says, in nearly the same words."""
+    if bool(said & NEGATIONS) == bool(source & NEGATIONS):
+        return False
+    denial, plain = (said, source) if said & NEGATIONS else (source, said)
+    return _share(denial - NEGATIONS, plain) >= 0.5
 
 
 def _use_of_quotes(question: str, said: list[Sentence], quotes: list[Quote]) -> dict[str, float]:
@@ -212,12 +241,12 @@ def _use_of_quotes(question: str, said: list[Sentence], quotes: list[Quote]) -> 
         for each in said
         if each.adds
     }
-    loose = (each for each in said if not each.content & asked and len(each.content - each.new) < 2)
+    loose = sum(len(each.content) * (1 - math.tanh((each.relevance + 5) / 4)) / 2 for each in said)
     return {
         "coverage": _share(_union(key[:KEY_SENTENCES]) - asked, answered),
         "quoted_sentences": math.log1p(sum(_share(each, answered) >= 0.7 for _, each in sources)),
         "quotes_used": math.log1p(len(used)),
-        "digression": math.sqrt(sum(len(each.content) for each in loose)),
+        "irrelevant_words": loose / 10,
     }
 
 

@@ -13,6 +13,7 @@ from ..data.stage import run_stage
 from ..policy.checkpoint import as_input
 from ..policy.settings import HardwareSettings
 from ..policy.trainer import write_log
+from .encoder import SentenceEncoder
 from .evaluate import accuracy
 from .finetune import finetune
 from .head import Head, fit_weights
@@ -77,6 +78,7 @@ def fit(
     if settings.method == "finetune":
         log = finetune(model, [*training, *probes], validation, settings, hardware, seed)
     else:
+        model.encoder = model.encoder or SentenceEncoder(settings.sentence_encoder, model.device)
         log = _fit_signals(model, training, probes, validation)
     model.head.length_penalty = settings.length_penalty
     return log

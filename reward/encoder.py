@@ -1,0 +1,56 @@
+"""Sentence embeddings, which tell a sentence on the subject from one that has strayed."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import AutoModel
+
+from ..data.progress import progress
+from ..policy.checkpoint import load_tokenizer, pretrained
+from ..policy.hardware import place
+
+FOLDER = "sentence-encoder"  # inside a reward model's
+BATCH = 32
+MAX_TOKENS = 128
+REMEMBERED = 2**17
+
+Vector = NDArray[np.float32]
+
+
+class SentenceEncoder:
+    """The mean of an encoder's last layer, at unit length."""
+
+    def __init__(self, name: str | Path, device: torch.device) -> None:
+        self.model: Any = pretrained(AutoModel, name, dtype=torch.float32)
+        self.tokenizer, self.device = load_tokenizer(name), device
+        self._known: dict[str, Vector] = {}
+        place(self.model, device)
+
+    @torch.no_grad()
+    def embed(self, texts: Iterable[str]) -> dict[str, Vector]:
+        """A table that holds at least these texts."""
+        if len(self._known) > REMEMBERED:
+            self._known = {}
+        new = sorted(set(texts) - self._known.keys(), key=lambda text: (len(text), text))
+        for start in progress("embedding", range(0, len(new), BATCH)):
+            batch = new[start : start + BATCH]
+            inputs = self.tokenizer(
+                batch,
+                padding=True,
+                truncation=True,
+                max_length=MAX_TOKENS,
+                split_special_tokens=True,
+                return_tensors="pt",
+            ).to(self.device)
+            states = self.model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
+            vectors = torch.nn.functional.normalize(states.sum(dim=1)).cpu().numpy()
+            self._known.update(zip(batch, vectors, strict=True))
+        return self._known
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
