@@ -59,7 +59,8 @@ class Files:
             if isinstance(content, str):
                 yield Skipped(where, content)
                 continue
-            path = self._scratch / f"{len(self._files)}{PurePosixPath(name).suffix[:10]}"
+            suffix = "".join(PurePosixPath(name).suffixes[-2:])[-20:]
+            path = self._scratch / f"{len(self._files)}{suffix}"
             path.write_bytes(content)
             self._files[str(path)] = _File(where, str(path), name, root)
 

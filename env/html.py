@@ -1,5 +1,6 @@
 """HTML to a page: the steps, in order."""
 
+import re
 from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
@@ -18,18 +19,21 @@ from .html_wiki import wiki_content
 from .reserved import one_line
 from .web import domain
 
+_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
+
 
 def html_page(
     html: str, url: str, resolve: Resolver = lambda href: None, keep_all: bool = False
 ) -> Page:
     """`resolve` may give a link's address; otherwise it is taken relative to `url`."""
     tree = parse(html)
-    title = one_line(clean(tree.findtext("head/title") or ""))
+    title = one_line(clean(tree.xpath("string(//title[not(ancestor::svg)])")))
     base = _join(url, tree.xpath("string(//base/@href)")) or url
     claims = read_claims(tree, url)
     body = tree.find("body")
     if body is None:
         body = _frames_as_links(tree)
+    _refresh_as_link(tree, body)
 
     write_formulas(body)
     drop_hidden(tree, body)
@@ -69,6 +73,17 @@ def _join(base: str, href: str) -> str | None:
         if urlsplit(url).scheme in ("http", "https"):
             return url
     return None
+
+
+def _refresh_as_link(tree: HtmlElement, body: HtmlElement) -> None:
+    """A page that only sends the reader on would otherwise be a dead end."""
+    for meta in tree.xpath("//meta[@http-equiv][not(ancestor::noscript)]"):
+        found = _REFRESH.match(meta.get("content", ""))
+        if found and meta.get("http-equiv").lower() == "refresh" and body.find(".//a") is None:
+            link = lxml.html.Element("a", href=clean(found[1]))
+            link.text = f"[Redirect: {clean(found[1])}]"
+            body.extend([lxml.html.Element("br"), link])
+            return
 
 
 def _frames_as_links(tree: HtmlElement) -> HtmlElement:

@@ -9,7 +9,7 @@ from lxml.html import HtmlElement
 
 from .html_asides import drop_asides
 from .html_claims import Claims
-from .html_clutter import drop_surroundings
+from .html_clutter import drop_surroundings, is_remark
 from .html_tree import BLOCKS, DATA_TABLE, HEADINGS, Size, Sizes, drop, measure, text_of, within
 
 SHORT_TEXT = 400  # too little to be worth cutting from a page
@@ -17,25 +17,28 @@ LONG_TEXT = 1000  # enough to be an article, on a page that does not call itself
 FEW_LINKS = 15
 
 _LANDMARKS = """.//*[self::nav or self::aside or self::footer or @role='navigation'
-    or self::header[not(ancestor::article or ancestor::main)][.//a]]"""
+    or self::header[not(ancestor::article or ancestor::main)]
+    [.//a[not(starts-with(@href, '#'))]]]"""
 _HOLD_LINES = HEADINGS | {"li", "dt", "dd", "pre", "ul", "ol", "dl", DATA_TABLE}
 
 
 def main_content(body: HtmlElement, url: str, title: str, claims: Claims) -> HtmlElement:
     """The article is cut from a copy, so that the whole page is there to fall back on."""
-    is_story, declared = claims
+    is_story, declared, is_thread = claims
     page = deepcopy(body)
     _mark_paragraphs(page)
     sizes = measure(page)
     whole = sizes[page]
-    landmarks = page.xpath(_LANDMARKS)
-    rest = whole.text - sum(sizes[each].text for each in _outermost(landmarks))
+    rest = whole.text - sum(sizes[each].text for each in _landmarks(page))
     if (whole.text if is_story else rest) < 2 * SHORT_TEXT:
         return _without_landmarks(body) if rest >= SHORT_TEXT else body
 
-    drop_surroundings(page, sizes)
+    drop_surroundings(page, sizes, claims)
     sizes = measure(page)
-    article = _find_article(page, sizes, is_story)
+    if is_thread:  # every post counts, however short it is beside the longest
+        article = next(filter(_is_main, page.iter()), page)
+    else:
+        article = _find_article(page, sizes, is_story)
     if article is not None:
         _add_declared(article, page, declared)
         drop_asides(article, sizes, url, is_story)
@@ -66,8 +69,12 @@ def _outermost(elements: list[HtmlElement]) -> list[HtmlElement]:
     return [each for each in elements if among.isdisjoint(each.iterancestors())]
 
 
+def _landmarks(body: HtmlElement) -> list[HtmlElement]:
+    return _outermost([each for each in body.xpath(_LANDMARKS) if not is_remark(each)])
+
+
 def _without_landmarks(body: HtmlElement) -> HtmlElement:
-    for element in _outermost(body.xpath(_LANDMARKS)):
+    for element in _landmarks(body):
         drop(element)
     return body
 
@@ -139,16 +146,34 @@ def _find_article(page: HtmlElement, sizes: Sizes, is_story: bool) -> HtmlElemen
     if best is None:
         return None
     article = best["elem"]
-    for outer in (article, *article.iterancestors()):
+    for level, outer in enumerate([article, *article.iterancestors()]):
         added = sizes[outer].text - sizes[article].text
         paragraphs = sizes[outer].paragraphs - sizes[article].paragraphs
-        if paragraphs > 0.25 * sizes[article].text and paragraphs > 0.6 * added:
+        adds_prose = paragraphs > 0.25 * sizes[article].text and paragraphs > 0.6 * added
+        is_near = added and not is_story and level <= 2
+        if adds_prose or (is_near and _adds_data(outer, article, sizes)):
             article = outer
-        if outer.tag == "main" or outer.get("role") == "main":
-            return article if is_story else outer
-        if outer.tag == "article" and is_story:
-            break
+        if _is_main(outer) or (outer.tag == "article" and is_story):
+            return outer if not is_story or _adds_data(outer, article, sizes) else article
     return article
+
+
+def _is_main(element: HtmlElement) -> bool:
+    return element.tag == "main" or element.get("role") == "main"
+
+
+def _adds_data(outer: HtmlElement, article: HtmlElement, sizes: Sizes) -> bool:
+    """Whether the rest of `outer` is mostly lists, tables and code, which readability ignores."""
+    inside, data, headings = set(article.iter()), 0, 0
+    for element in _outermost(list(outer.iter("ul", "ol", "dl", "pre", DATA_TABLE, *HEADINGS))):
+        size = sizes[element]
+        if element in inside or article in element.iter(article.tag):
+            continue
+        if element.tag in HEADINGS:
+            headings += size.text
+        elif element.tag in ("pre", DATA_TABLE) or size.link_density < 0.3:
+            data += size.text
+    return data > (sizes[outer].text - sizes[article].text - headings) / 2
 
 
 def _add_declared(article: HtmlElement, page: HtmlElement, declared: str) -> None:

@@ -38,6 +38,7 @@ _SHARES = re.compile(r"share|intent/|pin/create|=https?(:|%3A)|^(mailto|whatsapp
 def drop_asides(article: HtmlElement, sizes: Sizes, url: str, is_story: bool) -> None:
     """In a story, links to the same site are promotion. Elsewhere they are the way onward."""
     heading = line = ""
+    has_begun = False
     for element in descend(article):
         if element.tag not in BLOCKS:
             continue
@@ -45,9 +46,14 @@ def drop_asides(article: HtmlElement, sizes: Sizes, url: str, is_story: bool) ->
         is_line = element.tag in HEADINGS or element.tag in ("p", "li")
         text = text_of(element) if is_line and 0 < size.text < MAX_LINE else ""
         heading = text if element.tag in HEADINGS else heading
+        has_begun |= element.tag == "p" and size.paragraphs > 0
         if _LISTS_SOURCES.fullmatch(heading.strip(": ")):
             continue
-        is_promoted = is_story or _POINTS_AWAY.match(line)
+        if has_begun and element.tag in HEADINGS and _BYLINE.fullmatch(text):  # "By Train"
+            continue
+        is_promoted = is_story or (
+            _POINTS_AWAY.match(line) and not _LISTS_SOURCES.fullmatch(line.strip(": "))
+        )
         if (
             (is_story and _is_passing_line(element, text, size))
             or (is_promoted and _is_other_stories(element, sizes, url))

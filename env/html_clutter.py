@@ -10,6 +10,7 @@ from typing import Literal
 
 from lxml.html import HtmlElement
 
+from .html_claims import Claims
 from .html_tree import BLOCKS, DATA_TABLE, HEADINGS, IMAGE, Sizes, descend, drop, name_words, within
 
 Kind = Literal["comments", "landmark", "named", "tip", "caption"]
@@ -42,18 +43,23 @@ _PATTERNS: dict[Kind, re.Pattern[str]] = {
 }
 # A class such as `tag-social` or `has-sidebar` describes an element without naming it.
 _DESCRIPTION = re.compile(r"(tag|category|has|with|no|is|format|type|topic)-|.*-(with|no|has)-")
-_REMARK = re.compile(r"\b(note|footnote|admonition|warning|caution|tip)\b")
+_REMARK = re.compile(r"\b(note|footnote|admonition|warning|caution|tip|callout|notice)\b")
+_SECTIONS = """.//*[@id][self::h2 or self::h3 or ((self::div or self::section) and (h2 or h3))]
+    [ancestor::*[self::main or self::article or @role='main']]"""
 _QUOTES_A_POST = re.compile(r"embed|twitter-tweet|instagram-media", re.IGNORECASE)
 
 
-def drop_surroundings(body: HtmlElement, sizes: Sizes) -> None:
+def drop_surroundings(body: HtmlElement, sizes: Sizes, claims: Claims) -> None:
     """Drop what is marked as clutter, unless it turns out to hold the article."""
     marked = body.xpath(".//*[self::main or @itemprop='articleBody' or @role='main']")
     kept = _with_ancestors(marked)
     kept |= within(body, "pre", "code", DATA_TABLE)
+    kept |= set() if claims.is_story else _sections(body)
     found: dict[HtmlElement, Kind] = {
         each: kind for each in descend(body) if each not in kept and (kind := _kind(each))
     }
+    if claims.is_thread:
+        found = {each: kind for each, kind in found.items() if kind != "comments"}
     headed = _with_ancestors(body.xpath(".//h1"))
 
     # Comments may outweigh any article, so the rest is weighed without them.
@@ -80,6 +86,21 @@ def drop_surroundings(body: HtmlElement, sizes: Sizes) -> None:
                 drop(element)
 
 
+def is_remark(element: HtmlElement) -> bool:
+    """An `aside` that belongs to the text."""
+    names = f"{element.get('class', '')} {element.get('role', '')}"
+    return element.tag == "aside" and bool(_REMARK.search(names))
+
+
+def _sections(body: HtmlElement) -> set[HtmlElement]:
+    """A manual's sections and headings, whose ids may be any word: "comments", "login"."""
+    return {
+        each
+        for each in body.xpath(_SECTIONS)
+        if not (each.get("role") or _named(each.get("class", "")[:500]))
+    }
+
+
 def _with_ancestors(elements: list[HtmlElement]) -> set[HtmlElement]:
     found: set[HtmlElement] = set()
     for element in elements:
@@ -90,7 +111,9 @@ def _with_ancestors(elements: list[HtmlElement]) -> set[HtmlElement]:
 
 
 def _kind(element: HtmlElement) -> Kind | None:
-    if element.tag == "aside" and _REMARK.search(element.get("class", "")):
+    if is_remark(element):
+        return None
+    if element.tag in ("button", "label") and _is_wording(element):
         return None
     if element.tag in _TAGS or element.get("role") in _ROLES:
         return None if element.getparent().tag in ("blockquote", *HEADINGS) else "landmark"
@@ -122,6 +145,12 @@ def _is_a_quote(element: HtmlElement) -> bool:
     return bool(_QUOTES_A_POST.search(element.get("class", ""))) and (
         element.tag == "blockquote" or element.find(".//blockquote") is not None
     )
+
+
+def _is_wording(control: HtmlElement) -> bool:
+    """One that a sentence names, that heads an accordion, or that is an item of a checklist."""
+    is_item = control.tag == "label" and control.getparent().tag == "li"
+    return is_item or "accordion" in control.get("class", "") or _is_in_a_sentence(control)
 
 
 def _is_in_a_sentence(element: HtmlElement) -> bool:

@@ -5,17 +5,20 @@ from collections.abc import Iterator
 
 from lxml.html import HtmlElement
 
-from .html_tree import HEADINGS, Sizes, classes, descend, measure, replace
+from .html_tree import HEADINGS, IMAGE, Sizes, classes, clean, descend, measure, replace
 
 _NEVER_TEXT = """script style template iframe object svg select datalist textarea input title
-    noframes noembed audio video canvas rp""".split()  # noqa: SIM905
+    noframes noembed audio video canvas rp rt""".split()  # noqa: SIM905
+_LINE_NUMBERS = ".//*[@class='linenos' or @class='lineno']"  # a copy of the code leaves them out
 _NOT_DRAWN = re.compile(r"(?<![\w-])(display\s*:\s*none|visibility\s*:\s*(hidden|collapse))", re.I)
 _OUT_OF_SIGHT = re.compile(
     r"""(?<![\w-])( (left|top|text-indent)\s*:\s*-(\d{4}|999)
     | clip\s*:\s*rect\(\s*[01](px)?[\s,]+[01](px)?[\s,]+[01](px)?[\s,] )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_ZERO = re.compile(r"(?<![\w-])(opacity|font-size|height|max-height)\s*:\s*0[a-z%]*\s*(?:[;!]|$)")
+_ZERO = re.compile(
+    r"(?<![\w-])(opacity|font-size|height|max-height)\s*:\s*0[.0]*[a-z%]*\s*(?:[;!]|$)"
+)
 _FOR_SCREEN_READERS = re.compile(
     r"sr-only|visually-?hidden|screen-?reader(-text|-only)?$|element-invisible|show-for-sr"
     r"|off-?screen$|assistive-text|a11y-hidden",
@@ -29,7 +32,8 @@ _OPENS_ON_A_CLICK = re.compile(r"accordion|collaps|tab-?(pane|content)", re.IGNO
 
 def drop_hidden(tree: HtmlElement, body: HtmlElement) -> None:
     hidden_names = _hidden_by_sheets(tree)
-    for element in list(body.iter(*_NEVER_TEXT)):
+    _name_icons(body)
+    for element in [*body.iter(*_NEVER_TEXT), *body.xpath(_LINE_NUMBERS)]:
         replace(element)
     doubtful = []
     for element in descend(body):
@@ -44,6 +48,15 @@ def drop_hidden(tree: HtmlElement, body: HtmlElement) -> None:
         is_the_page = sizes[element].prose > max(200, sizes[body].prose / 2)
         if not is_the_page:
             replace(element)
+
+
+def _name_icons(body: HtmlElement) -> None:
+    """In a table, a drawn tick or cross is all that its cell says."""
+    for icon in body.xpath(".//svg[ancestor::td]"):
+        if label := clean(icon.get("aria-label") or icon.findtext("title") or ""):
+            replace(icon)
+            icon.tag = IMAGE
+            icon.set("alt", label)
 
 
 def _is_hidden(element: HtmlElement) -> bool:

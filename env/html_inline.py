@@ -23,6 +23,7 @@ _MATH_FORMS = {
     "mfrac": "{}/{}",
     "mroot": "{}^(1/{})",
 }
+_FACTOR = re.compile(r"[-−+]?([\d.]+|\w)|\([^()]*\)")
 _FOOTNOTE_MARK = re.compile(r"(\[[^\[\]]{1,40}\]\s*)+(:\s*[\d–, -]+)?")
 _NOT_RAISED_IN_TEXT = re.compile(r"st|nd|rd|th|[®™©°]|", re.IGNORECASE)
 _CAPTION = re.compile(r"caption|credit|cutline", re.IGNORECASE)
@@ -70,8 +71,16 @@ def _linear(math: HtmlElement) -> str:
         return ""
     parts = [_linear(child) for child in math]
     form = _MATH_FORMS.get(math.tag, "")
+    if math.tag == "mfrac" and len(parts) == 2:
+        # 1/(2a) is not 1/2a, and 3 with a half beside it is not 31/2.
+        text = "/".join(part if _FACTOR.fullmatch(part) else f"({part})" for part in parts)
+        beside = (each.tag for each in (math.getprevious(), math.getnext()) if each is not None)
+        is_factor = math.getparent().tag not in _MATH_FORMS and any(tag != "mo" for tag in beside)
+        return f"({text})" if is_factor else text
     if form and form.count("{}") == len(parts):
         return form.format(*(part if _is_one_term(part) else f"({part})" for part in parts))
+    if math.tag == "mfenced":
+        return math.get("open", "(") + ", ".join(parts) + math.get("close", ")")
     joint = {"mtable": "; ", "mtr": ", "}.get(math.tag, "")
     text = " ".join((math.text or "").split()) + joint.join(parts)
     return f"√({text})" if math.tag == "msqrt" else text

@@ -52,6 +52,8 @@ class _Writer:
         self._lists = 0
         self._code = 0
         self._item: HtmlElement | None = None  # a list item that has no text yet
+        self._number = 1  # its number, in an ordered list
+        self._numbers: dict[HtmlElement, int] = {}  # the last of each list
 
     def start(self, element: HtmlElement) -> None:
         if element.tag == IMAGE:
@@ -118,10 +120,23 @@ class _Writer:
             return
         if tag == "li":
             self._item = element if is_start else None  # an empty item gets no bullet
+            if is_start:
+                self._count(element)
         elif not (tag == "p" and self._lists) and not (tag == "br" and self._item is not None):
-            first = element.get("start", "")
-            numbering = {"start": first} if first.isdecimal() and len(first) < 10 else {}
-            self._converter.handle_tag(tag, dict(numbering), is_start)
+            self._converter.handle_tag(tag, {}, is_start)
+
+    def _count(self, item: HtmlElement) -> None:
+        """html2text only counts upwards, and knows nothing of an item's own `value`."""
+        owner = next(item.iterancestors("ul", "ol"), None)
+        if owner is None or owner.tag != "ol":
+            return
+        step = 1 if owner.get("reversed") is None else -1
+        if owner not in self._numbers:
+            first = 1 if step == 1 else len(owner.findall("li"))
+            self._numbers[owner] = _number(owner.get("start"), first) - step
+        self._number = self._numbers[owner] = _number(
+            item.get("value"), self._numbers[owner] + step
+        )
 
     def _close_link(self) -> None:
         if words := " ".join(self._link.replace(CELL_BREAK, " ").split()):
@@ -136,10 +151,16 @@ class _Writer:
         line = _CELL_BREAKS.sub(_semicolon, " ".join(line.split())) if CELL_BREAK in line else line
         if line.strip():
             if self._item is not None:
+                if self._converter.list:
+                    self._converter.list[-1].num = self._number - 1
                 self._converter.handle_tag("li", {}, True)
                 self._item = None
             line = line if self._converter.pre else line.strip()
             self._converter.handle_data(line, entity_char=True)  # which skips the escapes
+
+
+def _number(value: str | None, default: int) -> int:
+    return int(value) if value and value.isdecimal() and len(value) < 10 else default
 
 
 def _semicolon(found: re.Match[str]) -> str:

@@ -20,6 +20,9 @@ BLOCKS = HEADINGS | frozenset(
     figcaption figure footer form header hgroup hr legend li main menu nav ol p pre section summary
     table tbody td tfoot th thead tr ul""".split()  # noqa: SIM905
 )
+_HEAD_PARTS = frozenset(
+    {"base", "link", "meta", "noscript", "script", "style", "template", "title"}
+)
 # Tags of our own. An image's description is an attribute, so that it never counts as text.
 IMAGE, DATA_TABLE = "img", "data-table"
 CELL_BREAK = "━"  # where a line ended within a cell; `clean` keeps it out of the page's own text
@@ -86,7 +89,19 @@ def parse(html: str) -> HtmlElement:
         raise PageError("This page is nested too deeply to read.")  # lxml drops the rest of it
     if any(problem.type_name == "ERR_RESOURCE_LIMIT" for problem in parser.error_log):
         raise PageError("This page has a part that is larger than 10 MB.")
+    _start_body(tree)
     return tree
+
+
+def _start_body(tree: HtmlElement) -> None:
+    """`<body>` may be left out. lxml then takes `main`, `nav` and the like for part of the head."""
+    strays = [each for each in tree.iterfind("head/*") if each.tag not in _HEAD_PARTS]
+    if not any(map(text_of, strays)):
+        return
+    if (body := tree.find("body")) is None:
+        tree.append(body := lxml.html.Element("body"))
+    strays[-1].tail, body.text = clean((strays[-1].tail or "") + (body.text or "")), None
+    body[:0] = strays
 
 
 def clean(text: str) -> str:

@@ -1,5 +1,8 @@
 """Files and downloads as pages. Whatever goes wrong with one is a `PageError`."""
 
+import gzip
+import re
+import zlib
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -29,11 +32,14 @@ MEDIA_TYPES = {
     ".rst": TEXT,
     ".pdf": PDF,
 }
+GZIPPED_HTML = ".html.gz"
+_CONTROL = re.compile("[\0-\x07\x0e-\x1a]")  # none that a terminal's output has
 _OTHER_NAMES = {"application/xhtml+xml": HTML, "text/x-markdown": MARKDOWN}
 
 
 def media_type(path: Path) -> str | None:
-    return MEDIA_TYPES.get(path.suffix.lower())
+    is_gzipped_html = path.name.lower().endswith(GZIPPED_HTML)
+    return HTML if is_gzipped_html else MEDIA_TYPES.get(path.suffix.lower())
 
 
 def read_file(path: Path) -> str:
@@ -44,7 +50,15 @@ def read_file(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise PageError(TOO_LARGE)
-        return _decode(path.read_bytes(), kind) if kind in (HTML, PDF) else read_text(path)
+        if kind not in (HTML, PDF):
+            return read_text(path)
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise PageError(TOO_LARGE)
+        return _decode(content, kind)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise PageError("This file cannot be unpacked.") from error
     except OSError as error:
         raise PageError(f"This file cannot be read: {error.strerror}.") from error
     except UserError as error:
@@ -89,6 +103,6 @@ def _decode(content: bytes, kind: str, content_type: str | None = None) -> str:
         text = html_to_unicode(content_type, content)[1]
     except (LookupError, ValueError):  # it names a codec that is not for text, such as `hex`
         text = content.decode(errors="replace")
-    if text.count("\0", 0, 1000) > 10:
+    if len(_CONTROL.findall(text, 0, 1000)) > 10:  # an image, say, or a packing that is not known
         raise PageError("This is not a text file.")
     return text

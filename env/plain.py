@@ -14,8 +14,9 @@ _GOES_ON = re.compile(r"""(?!\d+[.)] )[\w"“(\[]""")
 _MARKDOWN_LINK = re.compile(
     r"""`[^`\n]*` | !\[[^\[\]]*\]
     | \[(?P<words>[^\[\]]{1,500})\]\(\s?<?(?P<href>(?:[^\s()<>]|\([^\s()]*\)){1,2000})
-    | (?P<address>https?://[^\s<>()\[\]`"]*[\w/])""",
-    re.VERBOSE,
+    | ^\[[^\[\]^\n]{1,500}\]:\ +(?P<defined>[^\s<>]+)$
+    | (?P<address>https?://(?:[^\s<>()\[\]`"]|\(\w+\))*(?:[\w/]|\(\w+\)))""",
+    re.VERBOSE | re.MULTILINE,
 )
 _TITLE = re.compile(r"^(?:#|title:) +(.+)|^(\w.*)\n===+$", re.MULTILINE)
 
@@ -32,9 +33,9 @@ def markdown_page(source: str, url: str, resolve: Resolver) -> Page:
         if number % 2 == 0:
             title = title or "".join(next(iter(_TITLE.findall(part)), ())).strip("\"'# ")
             for found in _MARKDOWN_LINK.finditer(part):
-                href = found["href"] or found["address"]
+                href = found["href"] or found["defined"] or found["address"]
                 if href and (target := resolve(href)):
-                    start, end = found.span("words" if found["href"] else "address")
+                    start, end = found.span("words" if found["href"] else found.lastgroup or 0)
                     links.append(Link(url=target, start=offset + start, end=offset + end))
         offset += len(part)
     return Page(url=url, title=title, text="".join(parts), links=links)

@@ -85,3 +85,47 @@ def test_a_manual_keeps_its_lists_of_links():
 def test_a_page_made_of_links_is_shown_whole(url, paragraphs):
     html = f"<nav><ul>{LINKS}</ul></nav><div>{f'<p>{SENTENCE}' * paragraphs}</div><ul>{LINKS}</ul>"
     assert len(html_page(html, url).links) == 40
+
+
+@pytest.mark.parametrize(
+    ("head", "url"),
+    [
+        ("", "https://a.example/questions/12/why-did-the-river-rise-last-night"),
+        (STORY, "https://a.example/viewtopic.php?t=12"),
+        ('<div itemtype="https://schema.org/DiscussionForumPosting"></div>', URL),
+    ],
+)
+def test_a_thread_keeps_every_post(head, url):
+    posts = f"<div><p>Why?</div><div><div>{BODY}</div></div><ul class=comments><li>Rain.</ul>"
+    text = html_page(f"{head}<nav><ul>{LINKS}</ul></nav><div>{posts}</div>", url).text
+    assert text.startswith("Why?") and text.endswith("Rain.") and "Another story" not in text
+
+
+@pytest.mark.parametrize(("head", "wrapper"), [(STORY, "article"), (STORY, "main"), ("", "div")])
+@pytest.mark.parametrize("data", ["<ul><li>Sandbags</ul>", "<pre>Sandbags</pre>"])
+def test_lists_and_code_beside_the_prose_are_kept(head, wrapper, data):
+    content = f"<{wrapper}><div>{BODY}</div><div><h2>What you need</h2>{data}</div></{wrapper}>"
+    text = html_page(f"{head}<ul>{LINKS}</ul>{content}", URL).text
+    assert text.endswith("Sandbags") and "Another story" not in text
+
+
+@pytest.mark.parametrize("menu", [f"<ul>{LINKS}</ul>", ""], ids=["cut", "whole"])
+@pytest.mark.parametrize(
+    "inside",
+    [
+        "<section id=comments><h2>Comments</h2><p>Kept</section>",
+        "<div id=login-api><h2>Logging in</h2><p>Kept</div>",
+        '<div class=seealso><p>See also<p><a href="/tide">Kept</a></div>',
+        "<aside class=footnote>Kept</aside>",
+        "<aside role=note>Kept</aside>",
+        "<p>When the form is filled in, press <button>Kept</button>.",
+        "<ul><li><label><input type=checkbox>Kept</label></ul>",
+    ],
+)
+def test_a_manual_keeps_its_own_parts(menu, inside):
+    text = html_page(f"{menu}<main>{BODY}{inside}</main>", URL).text
+    assert "Kept" in text and "Another story" not in text
+
+
+def test_a_heading_within_a_story_is_no_byline():
+    assert "By Train" in html_page(f"{STORY}<div>{BODY}<h2>By Train</h2>{BODY}</div>", URL).text

@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 from pathlib import Path
@@ -76,7 +77,7 @@ def test_tables(rows, shown):
         ("<figure><img alt=Weir><figcaption>In flood [2]</figure>", "[Image: Weir. In flood (2)]"),
         ("<img><img width=1 height=1>", "[Image]"),
         ("<pre>a   = 1\n\tb</pre>", "    a   = 1\n    \tb"),
-        ("<ol><li><p>a<p>b<li><li>c</ol>", "  1. a\nb\n  2. c"),
+        ("<ol><li><p>a<p>b<li><li>c</ol>", "  1. a\nb\n  3. c"),
         ("mis&shy;fit&#x200b;s&#xE0041;&nbsp;here", "misfits here"),
         ("<p>a</p></body></html><p>b", "a\n\nb"),
     ],
@@ -259,3 +260,55 @@ def test_a_slow_pdf_is_killed(monkeypatch):
     monkeypatch.setattr(pdf, "MAX_SECONDS", 0.01)
     with pytest.raises(PageError, match="seconds"):
         pdf.pdf_text(tiny_pdf("Slow."))
+
+
+def test_a_page_may_leave_out_its_body_tag():
+    page = html_page("<meta charset=utf-8><title>Tea</title><main>Leaf</main> Pot <p>Cup", URL)
+    assert (page.title, page.text.split()) == ("Tea", ["Leaf", "Pot", "Cup"])
+
+
+@pytest.mark.parametrize(
+    ("html", "shown"),
+    [
+        ("<ol reversed><li>c<li>b</ol>", "2. c 1. b"),
+        ("<ol start=3><li>a<ol><li>x</ol><li value=7>b<li>c</ol>", "3. a 1. x 7. b 8. c"),
+        ("<math><mn>3</mn><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "3(1/2)"),
+        ("<math><mfrac><mn>1</mn><mrow><mn>2</mn><mi>a</mi></mrow></mfrac></math>", "1/(2a)"),
+        ("<math><mi>f</mi><mfenced><mi>a</mi><mi>b</mi></mfenced></math>", "f(a, b)"),
+        ("<ruby>漢<rt>かん</rt>字<rt>じ</rt></ruby>", "漢字"),
+        ("<table><tr><th>Free<td><svg><title>Yes</title></svg></table>", "Free | [Image: Yes]"),
+        ("<pre><span class=linenos>1</span>x = 2</pre>", "x = 2"),
+        ("<p>Seen<p style='opacity: 0.0'>Unseen", "Seen"),
+    ],
+)
+def test_markup_keeps_its_meaning(html, shown):
+    assert " ".join(html_page(html, URL).text.split()) == shown
+
+
+def test_a_page_that_only_refreshes_links_to_its_target():
+    page = html_page("""<meta http-equiv=Refresh content="0; URL='new'">""", URL)
+    assert [link.url for link in page.links] == ["https://a.example/new"]
+
+
+def test_markdown_addresses_are_whole_and_may_be_defined_below():
+    page = make_page("See https://b.example/A_(b) (or [c]).\n\n[c]: c.md", MARKDOWN, URL)
+    assert [link.url for link in page.links] == [
+        "https://b.example/A_(b)",
+        "https://a.example/c.md",
+    ]
+
+
+def test_saved_html_may_be_gzipped(tmp_path):
+    path = tmp_path / "tea.html.gz"
+    path.write_bytes(gzip.compress(b"<p>Leaf"))
+    assert file_page(path).text == "Leaf"
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(PageError, match="cannot be unpacked"):
+        file_page(path)
+
+
+@pytest.mark.parametrize("quote", ["misﬁt 77 é", "MISFIT 77 e\u0301", "misﬁt 299 é"])
+def test_a_match_far_down_a_page_has_the_right_ends(quote):
+    page = Page(url=URL, title="", text="".join(f"misﬁt  {n} é\n" for n in range(300)))
+    start, end = Document(page, 80).locate(quote) or (0, 0)
+    assert page.text[start:end] == f"misﬁt  {quote.split()[1]} é"
