@@ -80,6 +80,8 @@ def _read_record(record: Any, path: Path) -> Iterator[Found]:
     content_type = (http.get_header("Content-Type") if http else record.content_type) or ""
     kind = content_type.partition(";")[0].strip().lower()
     packing = http.get_header("Content-Encoding", "").lower() if http else ""
+    if http and (transfer := http.get_header("Transfer-Encoding")):
+        http.replace_header("Transfer-Encoding", transfer.lower())  # warcio knows one spelling
 
     if status.startswith("3") and (location := http.get_header("Location")):
         with suppress(ValueError):

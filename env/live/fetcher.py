@@ -34,7 +34,10 @@ def fetch_page(url: str, settings: FetchSettings, store: Store, calls: SharedCal
         raise TooSlow(settings.timeout_seconds) from None
     if not 200 <= reply.status < 300:
         raise PageError(_answered(reply))
-    return downloaded_page(reply.content, reply.headers.get("Content-Type", ""), url)
+    page = downloaded_page(reply.content, reply.headers.get("Content-Type", ""), url)
+    if not page.text.strip():
+        raise PageError("This page has no text; it may need JavaScript.")
+    return page
 
 
 class _Fetch:
@@ -48,6 +51,8 @@ class _Fetch:
     def follow(self, url: str, is_robots: bool = False) -> tuple[str, Reply]:
         headers = {"User-Agent": self._settings.user_agent, "Accept": ACCEPT}
         for _ in range(MAX_REDIRECTS + 1):
+            # Twice: once leaves `%2e%2e` as `..`, which robots.txt and the site would read apart.
+            url = prepare(requests.Request("GET", url)).url or ""
             request = prepare(requests.Request("GET", url, headers))
             url = urldefrag(request.url or "").url
             if not is_robots:

@@ -26,7 +26,7 @@ def chunked(body):
     return b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in (body[:9], body[9:], b""))
 
 
-PACKED = "Transfer-Encoding: chunked\r\nContent-Encoding: gzip\r\n"
+PACKED = "Transfer-Encoding: Chunked\r\nContent-Encoding: gzip\r\n"
 RECORDS = [
     record("/", b"GET / HTTP/1.1\r\n\r\n", "request"),
     record("/", reply(b'<p>Boats pass <a href="old">locks</a>.')),

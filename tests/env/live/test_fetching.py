@@ -98,6 +98,8 @@ def test_a_bomb_is_never_unpacked(site, live):
         (moved("file:///page.html"), "not a web address"),
         (moved("http://[broken"), "not a web address"),
         ((404, "Gone"), "404 Not Found"),
+        ("<div id=app></div><script>draw()</script>", "has no text"),
+        ((200, bytes(range(256)), {"Content-Encoding": "compress"}), "not a text file"),
         ((200, "x", {"Content-Type": "image/png"}), "image/png"),
         ((200, "Not packed.", {"Content-Encoding": "gzip"}), "cannot be unpacked"),
         ((200, "<p>Half", {"Content-Length": "100"}), "could not be reached"),
@@ -192,7 +194,7 @@ def test_robots_txt_is_read_once_and_obeyed_after_redirects(site, live):
     site.routes["/robots.txt"] = "User-agent: *\nDisallow: /\n\nUser-agent: webgpt\nDisallow: /no"
     site.routes |= {"/yes": "<p>Yes.</p>", "/no": "<p>No.</p>", "/detour": moved("/no")}
     assert live().fetch(f"{site.url}/yes").text == "Yes."
-    for path in ("/no", "/detour", "/yes/../no", "/%6Eo"):
+    for path in ("/no", "/detour", "/yes/../no", "/yes/%2e%2e/no", "/%6Eo"):
         with pytest.raises(PageError, match=r"robots\.txt"):
             live().fetch(site.url + path)
     assert (len(site.asked("/robots.txt")), site.asked("/no")) == (1, [])
