@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -8,7 +9,7 @@ from webgpt.reward.probes import PROBES, make_probes
 from webgpt.reward.signals import FAULTS, QUALITIES, SIGNS, claims, signals
 from webgpt.reward.splits import fold_of, select_part
 
-AIR = "Molecules of the air scatter blue light in every direction."
+AIR = "Molecules of the air can scatter blue light in every direction."
 DUSK = "At sunset a longer path through the atmosphere leaves only red."
 BEES = "Bees turn the nectar of flowers into honey inside their hives."
 SKY = Answer(
@@ -20,7 +21,10 @@ HONEY = Answer(question="How is honey made?", answer=f"{BEES} [1]", references=[
 
 
 def measure(answer):
-    return signals(answer, [-11 if "Bees" in each.text else 5 for each in claims(answer.answer)])
+    """Whatever is about bees is irrelevant, and at right angles to all else."""
+    texts = [each.text for each in claims(answer.answer)]
+    vectors = {text: np.eye(2)[int("Bees" in text)] for text in [answer.question, *texts]}
+    return signals(answer, [-11 if "Bees" in text else 5 for text in texts], vectors)
 
 
 def saying(text):
@@ -42,7 +46,8 @@ def test_each_probe_sets_off_its_fault_and_gains_no_content():
         for each in make_probes(pairs, 2, seed=0)
         if each.answers[0] == SKY
     }
-    faults = ["padding", "empty_sentences", "miscited", "off_topic", "scrambled", "uncited"]
+    faults = ["padding", "empty_sentences", "miscited", "off_topic", "scrambled"]
+    faults += ["negated", "uncited"]
     untouched = measure(SKY)
     assert not any(untouched[fault] for fault in FAULTS)
     for probe, fault in zip(PROBES, faults, strict=True):
@@ -50,6 +55,13 @@ def test_each_probe_sets_off_its_fault_and_gains_no_content():
         assert measured[fault] > 0, fault
         for credit in ("content", "cited_content", "relevant_content", "citations"):
             assert measured[credit] <= untouched[credit], (fault, credit)
+
+
+def test_a_second_stray_sentence_is_not_excused_by_the_first():
+    assert (
+        saying(f"{AIR} [1] {BEES} [1] Bees also dance to show each other flowers.")["padding"] == 2
+    )
+    assert saying(f"Bees. {AIR} [1]")["padding"] == 0  # too short to pad
 
 
 def test_one_question_gives_no_probes():
