@@ -14,6 +14,7 @@ class Prompt:
     grammar: str | None
     max_choices: int
     closing: str | None = None  # takes over if the choices run out before the grammar is satisfied
+    tokens: tuple[int, ...] | None = None  # in place of `text`, for a chat template's own tokens
 
 
 def next_prompt(browser: Browser, codec: ActionCodec, settings: SamplerSettings) -> Prompt:

@@ -114,11 +114,11 @@ def sample_turns(
     policy: Policy, prompts: Sequence[Prompt], randoms: Sequence[Random], settings: SamplerSettings
 ) -> list[Turn]:
     """Equal prompts are read once, and so are the tokens that their actions have in common."""
-    texts = dict.fromkeys(prompt.text for prompt in prompts)
-    trees = {text: TokenTree(policy.encode_prompt(text), KeyValueCache()) for text in texts}
+    encoded = [prompt.tokens or tuple(policy.encode_prompt(prompt.text)) for prompt in prompts]
+    trees = {tokens: TokenTree(tokens, KeyValueCache()) for tokens in dict.fromkeys(encoded)}
     drafts = [
-        Draft(policy, prompt, trees[prompt.text], random)
-        for prompt, random in zip(prompts, randoms, strict=True)
+        Draft(policy, prompt, trees[tokens], random)
+        for prompt, tokens, random in zip(prompts, encoded, randoms, strict=True)
     ]
     live = drafts
     while live := [draft for draft in live if draft.advance()]:

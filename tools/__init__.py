@@ -1,0 +1,1 @@
+"""Tools other than the browser, and the loops that call them."""
