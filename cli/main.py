@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..data.errors import UserError
-from . import answer, browse, corpus, data, eval, label, reward, run, score, train, web
+from . import answer, browse, corpus, data, eval, label, reward, run, score, tools, train, web
 
 app = typer.Typer(
     help="Teach a language model to answer questions by browsing and citing.",
@@ -27,6 +27,7 @@ app.command()(browse.page)
 app.command()(browse.browse)
 app.add_typer(data.data_app, name="data")
 app.add_typer(label.label_app, name="label")
+app.add_typer(tools.tools_app, name="tools")
 
 
 def main() -> None:
