@@ -1,11 +1,13 @@
 """A model behind any OpenAI-compatible endpoint. Its key never leaves this file but in a header."""
 
+import json
 import os
 import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -39,6 +41,13 @@ class Limits(Settings):
     concurrency: int = Field(default=4, ge=1)
     timeout: float = Field(default=120, gt=0)  # seconds, for each try
     retries: int = Field(default=5, ge=0)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: list[tuple[str, str]]  # each a function's name, and its arguments as JSON text
+    is_cut: bool  # by `max_tokens`
 
 
 def is_remote(name: str) -> bool:
@@ -98,14 +107,32 @@ class RemoteModel:
         self, messages: Sequence[Mapping[str, Any]], max_tokens: int = 512, temperature: float = 0
     ) -> str:
         """The reply's text, without the reasoning that some models write before it."""
-        choice = self._complete(messages=messages, max_tokens=max_tokens, temperature=temperature)
+        return self.reply(messages, max_tokens, temperature).text
+
+    def reply(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        max_tokens: int,
+        temperature: float,
+        **options: Any,
+    ) -> Reply:
+        """As `chat`, with any tool calls. `options` are the API's, such as `tools` and `stop`."""
+        choice = self._complete(
+            messages=messages, max_tokens=max_tokens, temperature=temperature, **options
+        )
         content = choice.message.content or ""
         if isinstance(content, list):  # some servers send parts
             content = "".join(part.get("text", "") for part in content)
         text = re.sub(r"(?s)^.*</think>|^\s*<think>.*", "", content).strip()
-        if not text and choice.finish_reason == "length":
+        try:
+            asked = [each.function for each in choice.message.tool_calls or []]
+            calls = [(self._clean(each.name), self._clean(each.arguments)) for each in asked]
+        except (AttributeError, TypeError):
+            raise RemoteError(f"{self.server} sent a tool call without a function") from None
+        is_cut = choice.finish_reason == "length"
+        if is_cut and not (text or calls):
             raise RequestRefused(f"{self.system} used up its {max_tokens} tokens before replying")
-        return self._scrub(text.encode(errors="replace").decode(), MIN_SECRET_CHARS)
+        return Reply(self._clean(text), calls, is_cut)
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
         """Each item with its result, as they finish.
@@ -148,8 +175,8 @@ class RemoteModel:
                     raise ValueError
                 return reply.choices[0]
             except openai.APIError as error:
-                # OpenAI's reasoning models refuse these two, which other servers need.
-                refused = {error.param} & {"max_tokens", "temperature"} - unsupported
+                # OpenAI's reasoning models refuse these, which other servers need.
+                refused = {error.param} & {"max_tokens", "temperature", "stop"} - unsupported
                 if refused and (error.code or "").startswith("unsupported"):
                     self._unsupported.update(map(str, refused))
                     continue
@@ -179,6 +206,10 @@ class RemoteModel:
         hint = "; set WEBGPT_REMOTE_RPM to slow down" if status == 429 else ""
         kind = RequestRefused if status in (400, 413, 422) else RemoteError
         return kind(f"{self.server} answered {status}: {detail[:MAX_DETAIL_CHARS]}{hint}")
+
+    def _clean(self, said: Any) -> str:
+        text = said if isinstance(said, str) else json.dumps(said or {})  # arguments, ready parsed
+        return self._scrub(text.encode(errors="replace").decode(), MIN_SECRET_CHARS)
 
     def _scrub(self, text: str, shortest: int = 1) -> str:
         for secret in sorted(self._secrets, key=len, reverse=True):

@@ -22,12 +22,12 @@ from ..env.reserved import one_line
 from ..env.rewards import Reward, as_questions, gold_reward
 from ..env.web import Web
 from ..env.webs import open_web
+from ..tools.markup import control_pattern, defused
 
 INSTRUCTIONS = (
     "Answer the question from the web. Search, click a result, quote the passages that you need, "
     "and then call answer, citing your quotes as [1], [2]."
 )
-_TOOL_TAGS = ("<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>")
 
 
 def grpo_arguments(
@@ -46,13 +46,12 @@ def grpo_arguments(
             raise UserError("this model's chat template has no tool calling; give it one that has")
         tokenizer.chat_template = qwen2_5_chat_template  # TRL can parse the replies to this one
     added = tokenizer.get_added_vocab()  # pyright: ignore[reportCallIssue, reportOptionalCall]
-    markup = [token for token in added if re.match(r"[<\[]\S", token)]
-    controls = re.compile("|".join(map(re.escape, sorted({*markup, *_TOOL_TAGS}))))
+    controls = control_pattern(added)
     rows = [
         {
             "prompt": [
                 {"role": "system", "content": INSTRUCTIONS},
-                {"role": "user", "content": _defused(each.question, controls)},
+                {"role": "user", "content": defused(each.question, controls)},
             ],
             "question": each.model_dump_json(),
         }
@@ -174,9 +173,4 @@ class BrowserTools:
         if self._browser.done:
             is_due = self._browser.needs_answer and self._answer is None
             text += " Browsing has ended: answer now." if is_due else " The episode is over."
-        return _defused(text.strip(), self._controls)
-
-
-def _defused(text: str, controls: re.Pattern[str]) -> str:
-    """With a space in each control token, lest a page end a turn. Quotes ignore spaces."""
-    return controls.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+        return defused(text.strip(), self._controls)

@@ -1,0 +1,65 @@
+"""What the loop asks of a model, wherever that runs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import Field
+
+from ...data.errors import UserError
+from ...data.records import Settings
+from ...policy.remote import RemoteModel, is_remote
+from ...policy.settings import HardwareSettings
+from ..tool import Tool
+from .trace import Form, Message, Step
+
+CUT_OFF = "Your reply was cut off, so nothing was run. Be briefer."
+
+
+class AgentSettings(Settings):
+    form: Form = "react"
+    max_steps: int = Field(default=10, ge=1)  # replies of the model, the answer included
+    max_tokens: int = Field(default=512, ge=1)  # of one reply
+    temperature: float = Field(default=0, ge=0)
+    seed: int = 0  # for a local model
+
+
+@dataclass(frozen=True)
+class Request:
+    """Conversations that each need their next step."""
+
+    chats: list[list[Message]]
+    tools: list[Tool]
+    settings: AgentSettings
+    must_answer: bool
+
+
+class Model(Protocol):
+    name: str
+    controls: re.Pattern[str]  # what outside text must not spell
+
+    def next_steps(self, request: Request) -> Sequence[Step | None]:
+        """None for a chat that has outgrown the model's context."""
+        ...
+
+
+def unless_cut(step: Step, is_cut: bool) -> Step:
+    """Half an answer is worth having. Half an input could do harm."""
+    return Step(thought=step.thought, error=CUT_OFF) if is_cut and not step.answer else step
+
+
+def open_model(
+    name: str, base_url: str | None = None, hardware: HardwareSettings | None = None
+) -> Model:
+    """`openai:NAME` is on a server. Any other name is a Hugging Face model or a folder."""
+    if is_remote(name):
+        from .remote import RemoteAgentModel
+
+        return RemoteAgentModel(RemoteModel(name, base_url))
+    if base_url:
+        raise UserError(f"--base-url is for a remote model, as in --model openai:{name}")
+    from ...policy.model import Policy
+    from .local import LocalAgentModel
+
+    return LocalAgentModel(Policy(name, hardware), name)
