@@ -35,6 +35,13 @@ def build(
         int, typer.Option(min=0, help="With --quotes: other quotes pad a page to this length.")
     ] = 7680,
     seed: Annotated[int, typer.Option(help="With --quotes: picks that padding.")] = 0,
+    semantic: Annotated[
+        bool, typer.Option("--semantic", help="Search by meaning, wherever this corpus is used.")
+    ] = False,
+    embedding_model: Annotated[
+        str | None,
+        typer.Option(help="A sentence encoder; implies --semantic.", show_default="MiniLM"),
+    ] = None,
 ) -> None:
     """Index pages so that the browser can search and open them.
 
@@ -44,16 +51,21 @@ def build(
     """
     from ..data.progress import note
     from ..env.build import SKIPPED, build_corpus, replacing_corpus
+    from ..env.corpus import Corpus
     from ..env.quote_web import build_quote_web, read_quotes
+    from ..env.semantic import DEFAULT_MODEL, SemanticCorpus
 
+    embedding_model = embedding_model or (DEFAULT_MODEL if semantic else None)
     if quotes:
         with replacing_corpus(out) as folder:
             found = (quote for source in sources for quote in read_quotes(source))
             pages = build_quote_web(found, folder, page_chars, seed)
+            if embedding_model:
+                SemanticCorpus(Corpus(folder), embedding_model).save()
         print(f"{out}: {pages} pages rebuilt from quotes")
         return
 
-    counts = build_corpus(sources, out, workers)
+    counts = build_corpus(sources, out, workers, embedding_model)
     total = counts.reasons.total()
     if total <= SKIPS_SHOWN:
         for skipped in counts.skipped:

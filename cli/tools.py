@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ..tools.tool import Tool
     from ..tools.toolbox import Toolbox
 
+DESCRIPTION_CHARS = 200
+
 ToolOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -30,7 +32,7 @@ PluginOption = Annotated[
         "--plugin",
         metavar="FILE_OR_URL",
         help="An ai-plugin.json or an OpenAPI 3 spec. Append any of ,key=ENV_VAR ,server=URL "
-        "and ,name=PREFIX.",
+        ",name=PREFIX ,spec=FILE.",
     ),
 ]
 CorpusOption = Annotated[
@@ -107,6 +109,7 @@ def list_tools(
 
     Example: webgpt tools list --plugin openapi.yaml
     """
+    from ..env.document import shorten
     from ..env.reserved import one_line
     from ..tools.builtin import BUILTIN_NAMES, described_tools
 
@@ -123,7 +126,7 @@ def list_tools(
         inputs = [p if p in required else f"{p}?" for p in each.parameters.get("properties", {})]
         kind = "read-only" if each.read_only else "changes things"
         print(one_line(f"{each.name}({', '.join(inputs)}) [{kind}]"))
-        print(f"    {one_line(each.description)}")
+        print(f"    {shorten(one_line(each.description), DESCRIPTION_CHARS)}")
 
 
 def open_toolbox(

@@ -10,8 +10,9 @@ from pathlib import Path
 from ..data.errors import UserError
 from ..data.progress import progress
 from ..data.records import Page
-from .corpus import INDEX, MANIFEST, REDIRECTS, is_corpus, write_corpus
+from .corpus import INDEX, MANIFEST, REDIRECTS, Corpus, is_corpus, write_corpus
 from .found import Done, Made, Redirect, Skipped
+from .semantic import SEMANTIC, SemanticCorpus, check_semantic
 from .sources import check_source, read_sources
 from .url_table import UrlTable
 from .warc import DIGEST
@@ -31,14 +32,22 @@ class BuildCounts:
     reasons: Counter[str] = field(default_factory=Counter)  # over all that were skipped
 
 
-def build_corpus(sources: Sequence[Path], out: Path, workers: int | None = None) -> BuildCounts:
+def build_corpus(
+    sources: Sequence[Path],
+    out: Path,
+    workers: int | None = None,
+    embedding_model: str | None = None,
+) -> BuildCounts:
     """Index the sources into `out`. A corpus already there is replaced, once this one is whole.
 
     `workers` processes read the pages, by default one for each core. The result is the same.
+    With `embedding_model`, the corpus is searched by meaning.
     """
     sources = [Path(source) for source in sources]
     for source in sources:
         check_source(source)
+    if embedding_model:
+        check_semantic(embedding_model)
     counts = BuildCounts()
     with (
         replacing_corpus(Path(out)) as new,
@@ -55,6 +64,8 @@ def build_corpus(sources: Sequence[Path], out: Path, workers: int | None = None)
             why = "".join(f" ({each.where}: {each.reason})" for each in counts.skipped[:1])
             raise UserError(f"{', '.join(map(str, sources))}: no pages to index{why}")
         _write_redirects(redirects, urls, new / REDIRECTS)
+        if embedding_model:
+            SemanticCorpus(Corpus(new), embedding_model).save()
     return counts
 
 
@@ -80,7 +91,7 @@ def _check_replaceable(out: Path) -> None:
     )
     if (names or out.is_file()) and not is_corpus(out):
         raise UserError(f"{out}: exists and is not a corpus; choose another --out")
-    for name in sorted(set(names) - {INDEX, MANIFEST, REDIRECTS, SKIPPED}):
+    for name in sorted(set(names) - {INDEX, MANIFEST, REDIRECTS, SEMANTIC, SKIPPED}):
         raise UserError(f"{out / name}: no part of the corpus; move it, or choose another --out")
 
 

@@ -80,6 +80,10 @@ class Corpus:
             raise PageError("This page is not in the corpus.")
         return page
 
+    def pages(self) -> Iterator[Page]:
+        for _, address in self._searcher.search(tantivy.Query.all_query(), len(self) or 1).hits:
+            yield Page.model_validate_json(self._searcher.doc(address)["page"][0])
+
     def _search(self, query: str, count: int) -> list[SearchResult]:
         clauses = [
             (tantivy.Occur.Should, tantivy.Query.term_query(_SCHEMA, "words", term, "freq"))

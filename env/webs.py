@@ -6,6 +6,7 @@ from pathlib import Path
 from .corpus import Corpus
 from .live.folder import create_live_web, is_live_web, read_manifest
 from .live.web import LiveWeb
+from .semantic import SemanticCorpus, is_semantic
 from .web import Web
 from .zim import Zim, is_zim
 
@@ -19,7 +20,7 @@ def open_web(where: Path | str, interactive: bool = False) -> Web:
         return LiveWeb(path, interactive)
     if is_zim(path):
         return Zim(path)
-    return Corpus(path)
+    return SemanticCorpus(Corpus(path)) if is_semantic(path) else Corpus(path)
 
 
 def choose_web(where: Path | None, search: str | None) -> Path | None:

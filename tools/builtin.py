@@ -1,4 +1,4 @@
-"""The built-in tools. The first five have the names and outputs of the Toolformer paper.
+"""The built-in tools. Toolformer's five have that paper's names and outputs.
 
 A model loads at its tool's first call, so the other tools start without torch.
 """
@@ -11,11 +11,15 @@ from typing import TYPE_CHECKING
 from ..data.errors import UserError
 from ..data.records import BrowserSettings, Page, SearchResult
 from ..env.browser import MAX_QUERY_CHARS
+from ..env.corpus import Corpus
 from ..env.document import shorten
 from ..env.reserved import one_line
+from ..env.semantic import SemanticCorpus
 from ..env.web import PageError, Web, is_blocked
 from ..env.webs import open_web
 from .arithmetic import evaluate, two_decimals
+from .browsing import browser_tool
+from .sandbox import python_interpreter
 from .settings import ToolSettings
 from .tool import Tool, ToolError, tool
 
@@ -57,6 +61,25 @@ def wiki_search(web: Web, settings: ToolSettings = DEFAULTS) -> Tool:
         return _listed(_search(web, query, settings.results), settings)
 
     return tool(search, name="WikiSearch", read_only=True)
+
+
+def semantic_search(web: Web, settings: ToolSettings = DEFAULTS) -> Tool:
+    @cache
+    def by_meaning() -> Web:
+        corpus = web.corpus if isinstance(web, SemanticCorpus) else web
+        if not isinstance(corpus, Corpus):
+            raise UserError("SemanticSearch needs a --corpus that `webgpt corpus build` made")
+        return SemanticCorpus(corpus, settings.embedding_model)
+
+    def search(query: str) -> str:
+        """Finds the passage of the user's documents that is closest in meaning to a query.
+
+        Args:
+            query: A question, or a description of what to find.
+        """
+        return _listed(_search(by_meaning(), query, settings.results), settings)
+
+    return tool(search, name="SemanticSearch", read_only=True)
 
 
 def question_answering(web: Web, settings: ToolSettings = DEFAULTS) -> Tool:
@@ -106,10 +129,13 @@ _NEED_NO_CORPUS: dict[str, Callable[[ToolSettings], Tool]] = {
     "Calculator": lambda settings: calculator(),
     "Calendar": lambda settings: calendar(settings.date),
     "MT": machine_translation,
+    "Python": python_interpreter,
 }
 _NEED_A_CORPUS: dict[str, Callable[[Web, ToolSettings], Tool]] = {
     "WikiSearch": wiki_search,
     "QA": question_answering,
+    "SemanticSearch": semantic_search,
+    "Browser": lambda web, settings: browser_tool(web),
 }
 BUILTIN_NAMES = (*_NEED_NO_CORPUS, *_NEED_A_CORPUS)
 

@@ -53,14 +53,14 @@ def with_references(document: Any) -> Any:
     return jsonref.replace_refs(document, loader=refuse)
 
 
-def inlined(node: Any) -> Any:
+def inlined(node: Any, max_nodes: int = MAX_NODES) -> Any:
     """A plain copy of part of a `with_references` document. Within itself, a schema is `{}`."""
     nodes = 0
 
     def copy(node: Any, inside: frozenset[int]) -> Any:
         nonlocal nodes
-        if (nodes := nodes + 1) > MAX_NODES:
-            raise ValueError("a schema is too large once its references are resolved")
+        if (nodes := nodes + 1) > max_nodes:
+            raise ValueError("it is too large once its references are resolved")
         while isinstance(node, jsonref.JsonRef):
             node = node.__subject__
         if id(node) in inside:
