@@ -1,0 +1,118 @@
+"""Fine-tuning on the annotated texts, with the ordinary language-modelling loss."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from datasets import Dataset
+from transformers import set_seed
+from trl.trainer.sft_config import SFTConfig
+
+from ...data.checkpoints import Checkpoints
+from ...data.errors import UserError
+from ...data.files import read_json, read_records, validate, write_text
+from ...data.progress import note
+from ...data.ranks import on_main
+from ...data.records import Record
+from ...data.stage import run_stage
+from ...policy.checkpoint import as_input
+from ...policy.log import Trackers, write_log
+from ...policy.model import Policy
+from ...policy.trainer import Selection, run_trainer, trainer_arguments
+from ...policy.tuning import tune
+from ...tools.inline_decoding import start_token
+from ..bc import IGNORED, CloningTrainer
+from .records import AnnotatedText
+from .settings import ToolformerSettings
+
+TEXTS = "texts.jsonl"
+CARD = "toolformer.json"
+WARM_UP = 0.1  # of all steps
+
+
+class ToolCard(Record):
+    tools: list[str]  # those that the model has seen called
+
+
+def learned_tools(model: str | Path) -> list[str]:
+    path = Path(model) / CARD
+    return validate(ToolCard, read_json(path), str(path)).tools if path.is_file() else []
+
+
+def limit_per_tool(texts: Iterable[AnnotatedText], limit: int) -> Iterator[AnnotatedText]:
+    """Keeps a common tool from drowning a rare one. A text stays if any of its tools has room."""
+    counts = Counter[str]()
+    for text in texts:
+        tools = {call.tool for call in text.calls}
+        if any(counts[tool] < limit for tool in tools):
+            counts.update(tools)
+            yield text
+
+
+def training_row(policy: Policy, text: str) -> dict[str, list[int]]:
+    """As in the paper, every token is a target, the results' too."""
+    tokens = policy.tokenizer.encode(text, split_special_tokens=True, verbose=False)
+    tokens = [*tokens, policy.codec.end][: policy.context]
+    return {"input_ids": tokens, "labels": [IGNORED, *tokens[1:]]}
+
+
+def fine_tune(
+    annotated: Path,
+    model: str | Path,
+    out: Path,
+    settings: ToolformerSettings | None = None,
+    *,
+    with_calls: bool = True,
+) -> None:
+    """Trains on an `annotate` folder. Without calls, it makes the paper's control model."""
+    settings = settings or ToolformerSettings()
+    own, hardware, seed = settings.fine_tuning, settings.hardware, settings.seed
+    trackers = Trackers(out, settings.runtime)
+
+    def work(folder: Path) -> None:
+        found = read_records(annotated / TEXTS, AnnotatedText)
+        if not found:
+            raise UserError(
+                f"no call was kept, so there is nothing to learn; {annotated / 'report.json'} "
+                "shows which step lost them"
+            )
+        texts = list(limit_per_tool(found, own.max_texts_per_tool))
+        if over := len(found) - len(texts):
+            note(f"left out {over} text(s) over fine_tuning.max_texts_per_tool")
+        set_seed(seed)
+        policy = Policy(model, hardware, train=True)
+        start_token(policy)  # a model that could never call is refused before it is trained
+        tune(policy.model, own, policy.bf16)
+        rows = [training_row(policy, each.annotated if with_calls else each.text) for each in texts]
+        arguments = SFTConfig(
+            **trainer_arguments(folder, own, hardware, seed) | {"warmup_steps": WARM_UP},
+            max_length=None,
+            dataset_kwargs={"skip_prepare_dataset": True},
+        )
+        trainer = CloningTrainer(
+            policy.model,
+            arguments,
+            train_dataset=Dataset.from_list(rows),
+            processing_class=policy.tokenizer,
+        )
+        log = run_trainer(
+            trainer,
+            "fine-tuning",
+            selection=Selection(policy.model, "", lambda: None, ema_decay=own.ema_decay),
+            checkpoints=Checkpoints(folder, settings.runtime),
+            trackers=trackers,
+        )
+        write_log(folder, log)
+        policy.save(folder)
+        tools = sorted({call.tool for each in texts for call in each.calls}) if with_calls else []
+        on_main(lambda: write_text(folder / CARD, ToolCard(tools=tools).model_dump_json() + "\n"))
+
+    name, folders = as_input(model)
+    config = {
+        "model": name,
+        "with_calls": with_calls,
+        "fine_tuning": own,
+        "hardware": hardware,
+        "seed": seed,
+    }
+    run_stage(out, config, [annotated / TEXTS, *folders], work, on_all_ranks=True)

@@ -1,0 +1,46 @@
+"""A text as the tokens between which calls can stand, and reading many of them in passes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...policy.model import Policy
+from ...policy.tree import TokenTree
+from ...tools.inline_decoding import plain_tokens
+
+TOKENS_PER_PASS = {"cpu": 512, "cuda": 4096}
+
+Slots = tuple[TokenTree, list[int]]
+
+
+@dataclass(frozen=True)
+class Words:
+    """A call stands between two words, so the first word always belongs to what comes before."""
+
+    first: str
+    tokens: list[int]  # of the rest
+    positions: dict[int, int]  # for the character offset of each gap, the token that follows it
+
+    @classmethod
+    def of(cls, policy: Policy, text: str) -> "Words":
+        first, *rest = re.finditer(r"\s*\S+", text)
+        tokens, positions = [], {}
+        for word in rest:
+            positions[word.start()] = len(tokens)
+            tokens += plain_tokens(policy, word[0])
+        return cls(first[0], tokens, positions)
+
+
+def log_probs_at(policy: Policy, wanted: Sequence[Slots]) -> Iterator[Tensor]:
+    """For each tree, [slots, vocabulary] log-probabilities. Small trees share a forward pass."""
+    start, size = 0, 0
+    for stop, (tree, _) in enumerate(wanted, start=1):
+        size += tree.unread
+        if size >= TOKENS_PER_PASS[policy.device.type] or stop == len(wanted):
+            group, start, size = wanted[start:stop], stop, 0
+            with torch.no_grad():
+                logits = policy.logits([(each, slot) for each, slots in group for slot in slots])
+            yield from logits.log_softmax(-1).split([len(slots) for _, slots in group])
