@@ -2,6 +2,7 @@
 
 from .loop import Agent
 from .models import AgentSettings, open_model
+from .template import add_tool_calling
 from .trace import Trace
 
-__all__ = ["Agent", "AgentSettings", "Trace", "open_model"]
+__all__ = ["Agent", "AgentSettings", "Trace", "add_tool_calling", "open_model"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..tool import Tool
-from .trace import Call, Message, Step
+from .trace import SILENCE, Call, Message, Step
 
 WITH_TOOLS = (
     "Answer the question, using the tools where they help. "
@@ -54,7 +54,7 @@ def step(text: str, calls: list[Call]) -> Step:
     """Text beside a call is a thought. Alone, it is the answer."""
     if calls:
         return Step(thought=text.strip(), calls=calls)
-    return Step(answer=text.strip()) if text.strip() else Step(error=EMPTY)
+    return Step(answer=text.strip()) if text.strip() else Step(thought=SILENCE, error=EMPTY)
 
 
 def read_arguments(text: str) -> dict[str, Any] | str:

@@ -12,7 +12,7 @@ from ...data.records import Settings
 from ...policy.remote import RemoteModel, is_remote
 from ...policy.settings import HardwareSettings
 from ..tool import Tool
-from .trace import Form, Message, Step
+from .trace import SILENCE, Form, Message, Step
 
 CUT_OFF = "Your reply was cut off, so nothing was run. Be briefer."
 
@@ -46,7 +46,9 @@ class Model(Protocol):
 
 def unless_cut(step: Step, is_cut: bool) -> Step:
     """Half an answer is worth having. Half an input could do harm."""
-    return Step(thought=step.thought, error=CUT_OFF) if is_cut and not step.answer else step
+    if step.answer or not is_cut:
+        return step
+    return Step(thought=step.thought or SILENCE, error=CUT_OFF)
 
 
 def open_model(

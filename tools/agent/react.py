@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ..tool import Tool
-from .trace import Call, Message, Step
+from .trace import SILENCE, Call, Message, Step
 
 WITH_TOOLS = """\
 Answer the question. You have these tools:
@@ -86,23 +86,24 @@ def _input(call: Call, tools: Sequence[Tool]) -> str:
         return call.arguments
     name = next((text_parameter(tool) for tool in tools if tool.name == call.name), None)
     text = call.arguments.get(name) if name else None
-    if isinstance(text, str) and re.fullmatch(r'[^\s{"].*', text):
+    if isinstance(text, str) and re.fullmatch(r'[^\s{"`].*', text) and text == text.strip():
         return text
     return json.dumps(call.arguments, ensure_ascii=False)
 
 
 def parse(reply: str) -> Step:
     """The first action or answer. What follows it is the model imagining its observations."""
-    before, *parts = _LABEL.split(reply)
-    if not parts and reply.strip():
+    found = list(_LABEL.finditer(reply))
+    if not found and reply.strip():
         return Step(answer=reply.strip())  # a chat model that needs no tool drops the format
-    labels, texts = [each.lower() for each in parts[::2]], [each.strip() for each in parts[1::2]]
-    thought = before.strip()
+    labels = [each[1].lower() for each in found]
+    thought, *texts = (each.strip() for each in _LABEL.split(reply)[::2])
     for at, (label, text) in enumerate(zip(labels, texts, strict=True)):
         if label == "thought":
             thought = text
         elif label == "final answer" and text:
-            return Step(thought=thought, answer=text)
+            # All the rest: an answer may quote a page, or list steps of its own.
+            return Step(thought=thought, answer=reply[found[at].end() :].strip())
         elif label == "action" and labels[at + 1 : at + 2] == ["action input"]:
             call = Call(name=text.strip("`*[]\"'"), arguments=_unfenced(texts[at + 1]))
             return Step(thought=thought, calls=[call])
@@ -113,7 +114,7 @@ def parse(reply: str) -> Step:
             return Step(thought=thought, calls=[Call(name=name, arguments=given)])
         else:
             break
-    return Step(thought=reply.strip(), error=UNREADABLE)
+    return Step(thought=reply.strip() or SILENCE, error=UNREADABLE)
 
 
 def _unfenced(text: str) -> str:

@@ -16,6 +16,8 @@ class RemoteAgentModel:
         self.controls = control_pattern()
 
     def next_steps(self, request: Request) -> list[Step]:
+        if len(request.chats) == 1:  # Ctrl-C would have to wait for a thread
+            return [self._step(request.chats[0], request)]
         rows = range(len(request.chats))
         steps = dict(self.server.map(lambda row: self._step(request.chats[row], request), rows))
         return [steps[row] for row in rows]

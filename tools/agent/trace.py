@@ -9,6 +9,8 @@ from ...data.records import Record, Source
 Form = Literal["react", "functions"]
 Message = dict[str, Any]
 
+SILENCE = "(nothing)"  # stands for an empty reply, which some servers refuse in a history
+
 
 class Call(BaseModel):
     name: str
