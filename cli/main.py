@@ -6,7 +6,23 @@ import sys
 import typer
 
 from ..data.errors import UserError
-from . import answer, browse, corpus, data, eval, label, reward, run, score, tools, train, web
+from ..data.ranks import is_main
+from . import (
+    agent,
+    answer,
+    browse,
+    corpus,
+    data,
+    eval,
+    label,
+    reward,
+    run,
+    score,
+    toolformer,
+    tools,
+    train,
+    web,
+)
 
 app = typer.Typer(
     help="Teach a language model to answer questions by browsing and citing.",
@@ -20,6 +36,7 @@ app.command()(score.score)
 app.add_typer(eval.eval_app, name="eval")
 app.add_typer(reward.reward_app, name="reward")
 app.add_typer(train.train_app, name="train")
+train.train_app.command()(toolformer.toolformer)
 data.data_app.command()(train.compare)
 app.add_typer(corpus.corpus_app, name="corpus")
 app.add_typer(web.web_app, name="web")
@@ -28,11 +45,15 @@ app.command()(browse.browse)
 app.add_typer(data.data_app, name="data")
 app.add_typer(label.label_app, name="label")
 app.add_typer(tools.tools_app, name="tools")
+app.command()(agent.agent)
+app.command()(toolformer.generate)
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # observations are never plain ASCII
+    if not is_main():
+        sys.stdout = io.StringIO()  # the first rank prints the result
     try:
         app()
     except (UserError, OSError) as error:

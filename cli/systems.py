@@ -31,7 +31,7 @@ SamplesOption = Annotated[
     int | None, typer.Option("-n", min=1, max=4096, help="Samples; by default the run's.")
 ]
 PolicyOption = Annotated[
-    Literal["bc", "ppo"], typer.Option(help="Which of a run's models browses.")
+    Literal["bc", "ppo", "grpo", "winners"], typer.Option(help="Which of a run's models browses.")
 ]
 SeedOption = Annotated[int, typer.Option(help="Another seed gives other samples.")]
 RecipeOption = Annotated[
@@ -56,7 +56,7 @@ class Choice:
     base_url: str | None
     corpus: Path | None
     n: int | None
-    policy: Literal["bc", "ppo"]
+    policy: Literal["bc", "ppo", "grpo", "winners"]
     seed: int
     recipe: str | None
     overrides: list[str] | None

@@ -1,4 +1,4 @@
-"""`webgpt train bc|reward|ppo` and `webgpt data compare`: one stage each."""
+"""`webgpt train STAGE` and `webgpt data compare`: one stage each."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Out = Annotated[Path, typer.Option(help="The folder to write the checkpoint to.")]
 Cloned = Annotated[str, typer.Option(help="A cloned policy's folder.")]
+Reward = Annotated[
+    str, typer.Option(help="A reward model's folder, or your own function as FILE.py:NAME.")
+]
 Questions = Annotated[Path, typer.Argument(help="Text, CSV, JSON Lines or SQuAD JSON.")]
 ComparisonFiles = Annotated[
     list[Path], typer.Argument(help="Comparisons: our records, or a published layout.")
@@ -57,6 +60,7 @@ def bc(
         model or recipe.model,
         out,
         settings=recipe.bc,
+        runtime=recipe.runtime,
         browser=recipe.browser,
         sampler=recipe.sampler,
         hardware=recipe.hardware,
@@ -91,44 +95,101 @@ def reward(
         out,
         part=part,
         settings=recipe.reward,
+        runtime=recipe.runtime,
         hardware=recipe.hardware,
         seed=recipe.seed,
     )
     print(out)
 
 
+def _rl_command(method: str, summary: str) -> None:
+    """The three methods take the same arguments."""
+
+    def command(
+        questions: Annotated[
+            list[Path], typer.Argument(help="Text, CSV, JSON Lines or SQuAD JSON.")
+        ],
+        model: Cloned,
+        reward: Reward,
+        out: Out,
+        corpus: OptionalCorpus = None,
+        search: SearchOption = None,
+        weights: Annotated[
+            list[float] | None,
+            typer.Option("--weight", min=0, help="Each question file's share. By default, equal."),
+        ] = None,
+        validation: Annotated[
+            Path | None, typer.Option(help="Questions on which to choose the best checkpoint.")
+        ] = None,
+        validation_reward: Annotated[
+            str | None, typer.Option(help="A second reward, which is logged but never optimised.")
+        ] = None,
+        name: RecipeName = None,
+        overrides: Overrides = None,
+    ) -> None:
+        corpus, weights = required_web(corpus, search), weights or [1] * len(questions)
+        if len(weights) != len(questions):
+            raise UserError(
+                f"give one --weight for each file: {len(questions)}, not {len(weights)}"
+            )
+        prepare_for_models()
+        from ..training import train_rl
+
+        recipe = _recipe(name, overrides, model)
+        train_rl(
+            list(zip(questions, weights, strict=True)),
+            model,
+            reward,
+            corpus,
+            out,
+            settings=getattr(recipe, method),
+            validation=validation,
+            validation_reward=validation_reward,
+            browser=recipe.browser,
+            sampler=recipe.sampler,
+            hardware=recipe.hardware,
+            runtime=recipe.runtime,
+            seed=recipe.seed,
+        )
+        print(out)
+
+    example = (
+        f"webgpt train {method} questions.txt --model bc --reward rm --corpus web --out {method}"
+    )
+    train_app.command(method, help=f"{summary}\n\nExample: {example}")(command)
+
+
+_rl_command("ppo", "Improve a cloned policy with PPO, as in the paper.")
+_rl_command("grpo", "Improve a cloned policy with GRPO, which needs no value model.")
+_rl_command("winners", "Improve a cloned policy by cloning its own best-of-n winners.")
+
+
 @train_app.command()
-def ppo(
+def choose(
     questions: Questions,
-    model: Cloned,
-    reward: Annotated[str, typer.Option(help="A reward model's folder.")],
+    model: Annotated[Path, typer.Option(help="Cloned with --set bc.choose_by_reward=true.")],
+    reward: Reward,
     out: Out,
     corpus: OptionalCorpus = None,
     search: SearchOption = None,
-    validation: Annotated[
-        Path | None, typer.Option(help="Questions on which to choose the best checkpoint.")
-    ] = None,
     name: RecipeName = None,
     overrides: Overrides = None,
 ) -> None:
-    """Improve a cloned policy with PPO against a reward model.
+    """Keep the epoch of cloning whose answers earn the highest reward.
 
-    Example: webgpt train ppo questions.txt --model bc --reward reward --corpus corpus --out ppo
+    Example: webgpt train choose questions.txt --model bc --reward rm --corpus web --out chosen
     """
     corpus = required_web(corpus, search)
     prepare_for_models()
-    from ..training import train_ppo
+    from ..training import choose_epoch
 
-    recipe = _recipe(name, overrides, model)
-    train_ppo(
+    recipe = _recipe(name, overrides, str(model))
+    choose_epoch(
         questions,
         model,
         reward,
         corpus,
         out,
-        validation=validation,
-        settings=recipe.ppo,
-        browser=recipe.browser,
         sampler=recipe.sampler,
         hardware=recipe.hardware,
         seed=recipe.seed,

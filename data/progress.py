@@ -1,10 +1,12 @@
-"""Progress bars and notes, on stderr."""
+"""Progress bars and notes, on stderr. Of several ranks, only the first shows them."""
 
 import sys
 from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
+
+from .ranks import is_main
 
 
 def progress(label: str, items: Iterable[Any] | None = None, total: int | None = None) -> tqdm:
@@ -18,8 +20,10 @@ def progress(label: str, items: Iterable[Any] | None = None, total: int | None =
         dynamic_ncols=True,
         leave=None,
         delay=0.3,
+        disable=not is_main(),
     )
 
 
 def note(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    if is_main():
+        tqdm.write(message, file=sys.stderr)

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 
+from .checkpoints import FOLDER as CHECKPOINTS
 from .errors import UserError
 from .files import read_json, validate, write_text
 from .progress import note
+from .ranks import is_main, on_main, together
 from .records import Record
 
 MANIFEST = "stage.json"
+NO_ROOM = ("No space left", "quota exceeded", "File too large")
 
 # The libraries whose behaviour shows in a stage's output.
 LIBRARIES = (
@@ -46,49 +50,91 @@ class Manifest(Record):
 
 
 def run_stage(
-    out: Path, config: dict[str, Any], inputs: Sequence[Path], work: Callable[[Path], None]
+    out: Path,
+    config: dict[str, Any],
+    inputs: Sequence[Path],
+    work: Callable[[Path], None],
+    *,
+    on_all_ranks: bool = False,
 ) -> bool:
     """Have `work` fill a folder that becomes `out`, unless `out` is up to date. True if it ran.
 
     `config` holds the seed and every setting that shapes the result. Paths go in `inputs`.
+    If the work fails, its `Checkpoints` are kept for the next call with the same of both.
     """
     folder = out.resolve()
     for path in inputs:
         if path.resolve().is_relative_to(folder):
             raise UserError(f"{path} is an input, and writing {out} would replace it")
+    manifest = on_main(partial(_new_manifest, out, config, inputs))
+    attempts = folder.with_name(f".{folder.name}.partial")
+    recipe = manifest.model_dump_json(include={"config", "inputs", "libraries"})
+    scratch = attempts / hashlib.sha256(recipe.encode()).hexdigest()[:16] / "out"
+    with locked(out):
+        if not on_main(partial(_prepare, out, manifest, scratch)):
+            return False
+        try:
+            started = time.monotonic()
+            (together if on_all_ranks else on_main)(partial(work, scratch))
+            manifest.seconds = round(time.monotonic() - started, 2)
+            on_main(partial(_finish, out, manifest, scratch))
+        except Exception as error:
+            # Each library reports a full disk in its own way.
+            is_full = shutil.disk_usage(folder.parent).free < 2**20
+            if is_full or any(each in str(error) for each in NO_ROOM):
+                raise UserError(f"{out}: the disk is full; make room and run again") from error
+            raise
+        finally:
+            if is_main():
+                _keep_only_checkpoints(attempts)
+    return True
+
+
+def _new_manifest(out: Path, config: dict[str, Any], inputs: Sequence[Path]) -> Manifest:
     _previous_manifest(out)  # refuse a user's folder before hashing inputs or making a lock
-    manifest = Manifest(
+    return Manifest(
         id=uuid.uuid4().hex,
         config=to_jsonable_python(config),
         inputs=[_content_hash(path) for path in inputs],
         libraries=dict(_library_versions()),
     )
-    with _locked(out):
-        scratch = folder.with_name(f".{folder.name}.partial")
-        replaced = folder.with_name(f".{folder.name}.replaced")
-        _remove(scratch, replaced)  # what a killed run left
-        if previous := _previous_manifest(out):
-            same = ("config", "inputs", "libraries")
-            changed = [part for part in same if previous[part] != getattr(manifest, part)]
-            if not changed:
-                note(f"{out}: up to date, skipped")
-                return False
-            note(f"{out}: {' and '.join(changed)} changed, running again")
 
-        try:
-            scratch.mkdir()
-            started = time.monotonic()
-            work(scratch)
-            manifest.seconds = round(time.monotonic() - started, 2)
-            write_text(scratch / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
-            if not previous:
-                _previous_manifest(out)  # files put there in the meantime are not ours to delete
-            if folder.exists():
-                folder.rename(replaced)
-            scratch.rename(folder)
-        finally:
-            _remove(scratch, replaced)
+
+def _prepare(out: Path, manifest: Manifest, scratch: Path) -> bool:
+    """False if there is nothing to do."""
+    attempts = scratch.parents[1]
+    _keep_only_checkpoints(attempts)  # of what a killed run left
+    if previous := _previous_manifest(out):
+        same = ("config", "inputs", "libraries")
+        changed = [part for part in same if previous[part] != getattr(manifest, part)]
+        if not changed:
+            note(f"{out}: up to date, skipped")
+            return False
+        note(f"{out}: {' and '.join(changed)} changed, running again")
+    if attempts.exists() and not scratch.parent.exists():
+        note(f"{out}: was stopped under other settings or inputs, so it starts again")
+    scratch.mkdir(parents=True)
     return True
+
+
+def _finish(out: Path, manifest: Manifest, scratch: Path) -> None:
+    write_text(scratch / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+    _previous_manifest(out)  # files put there in the meantime are not ours to delete
+    folder = out.resolve()
+    if folder.exists():
+        folder.rename(scratch.with_name("replaced"))
+    scratch.rename(folder)
+    shutil.rmtree(scratch.parents[1])
+
+
+def _keep_only_checkpoints(attempts: Path) -> None:
+    for attempt in list(attempts.glob("*")):
+        for path in [each for each in attempt.glob("*") if each.name != CHECKPOINTS]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if not any(attempt.glob(f"{CHECKPOINTS}/*")):
+            shutil.rmtree(attempt) if attempt.is_dir() else attempt.unlink()
+    if attempts.exists() and not any(attempts.iterdir()):
+        attempts.rmdir()
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -109,26 +155,25 @@ def _previous_manifest(out: Path) -> dict[str, Any] | None:
 
 
 @contextmanager
-def _locked(out: Path) -> Iterator[None]:
+def locked(out: Path) -> Iterator[None]:
+    """Keeps any other command from writing the folder."""
     folder = out.resolve()
     lock = FileLock(folder.parent / f".{folder.name}.lock")
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise UserError(f"{out}: another process is writing this folder") from error
-    except OSError as error:
-        raise UserError(f"{out}: cannot write there ({error.strerror})") from error
+
+    def acquire() -> None:
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout as error:
+            raise UserError(f"{out}: another process is writing this folder") from error
+        except OSError as error:
+            raise UserError(f"{out}: cannot write there ({error.strerror})") from error
+
+    on_main(acquire)
     try:
         yield
     finally:
         lock.release()
-
-
-def _remove(*folders: Path) -> None:
-    for folder in folders:
-        if folder.exists():
-            shutil.rmtree(folder)
 
 
 def _content_hash(path: Path) -> str:

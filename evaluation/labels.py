@@ -5,6 +5,8 @@ SYSTEMS = {
     "untrained": "Untrained model",
     "bc": "Behavior cloning",
     "ppo": "PPO",
+    "grpo": "GRPO",
+    "winners": "Cloning on winners",
     "best_of_n": "Best-of-n",
     "best_of_n_untrained_reward": "Best-of-n, untrained reward",
     "human": "Human answers",
@@ -24,19 +26,28 @@ METRICS = {
     "copy_rate": "Copy rate",
 }
 
-STAGES = {"bc": "Cloning", "reward": "Reward model", "ppo": "PPO"}
+STAGES = {
+    "bc": "Cloning",
+    "reward": "Reward model",
+    "ppo": "PPO",
+    "grpo": "GRPO",
+    "winners": "Winners",
+}
 
+_RL = {
+    "reward": "reward",
+    "validation_reward": "validation reward",
+    "kl": "KL to cloning",
+    "entropy": "entropy",
+    "answered": "answered",
+}
 # The logged values that are plotted. A stage that is not listed has all of its own plotted.
 CURVES = {
-    "bc": {"loss": "loss"},
+    "bc": {"loss": "loss", "reward": "reward"},
     "reward": {"loss": "loss", "validation_accuracy": "val. accuracy"},
-    "ppo": {
-        "reward": "reward",
-        "kl": "KL to cloning",
-        "entropy": "entropy",
-        "answered": "answered",
-        "value_loss": "value loss",
-    },
+    "ppo": _RL | {"explained_variance": "explained variance"},
+    "grpo": _RL,
+    "winners": _RL,
 }
 
 

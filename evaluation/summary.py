@@ -10,10 +10,21 @@ from .metrics import METRICS, Estimate, best_of_n_estimate, bootstrap, known, me
 
 Samples = list[list[Episode]]  # for each question, its episodes
 
-SYSTEM_ORDER = ("scripted", "untrained", "bc", "ppo", "best_of_n", "best_of_n_untrained_reward")
+SYSTEM_ORDER = (
+    "scripted",
+    "untrained",
+    "bc",
+    "ppo",
+    "grpo",
+    "winners",
+    "best_of_n",
+    "best_of_n_untrained_reward",
+)
 DIFFERENCES = (
     ("best_of_n", "bc"),
     ("ppo", "bc"),
+    ("grpo", "bc"),
+    ("winners", "bc"),
     ("best_of_n", "scripted"),
     ("best_of_n", "best_of_n_untrained_reward"),
 )

@@ -1,8 +1,11 @@
 """The device and precision that the hardware settings stand for."""
 
+import os
+
 import torch
 
 from ..data.errors import UserError
+from ..data.ranks import world_size
 from .settings import HardwareSettings
 
 
@@ -27,3 +30,12 @@ def uses_bf16(hardware: HardwareSettings) -> bool:
     if choose_device(hardware).type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def is_sharded() -> bool:
+    """Whether `accelerate launch` was asked for FSDP."""
+    if world_size() == 1 or os.environ.get("ACCELERATE_USE_FSDP", "").lower() != "true":
+        return False
+    if os.environ.get("FSDP_VERSION") != "2":
+        raise UserError("only FSDP2 is supported; launch with --fsdp_version 2")
+    return True

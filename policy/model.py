@@ -1,20 +1,25 @@
 """A causal language model, loaded to act."""
 
 from collections.abc import Sequence
+from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import AutoModelForCausalLM
 
 from ..data.errors import UserError
 from ..data.progress import note
+from ..data.ranks import is_main
+from .attention import ATTENTION
 from .checkpoint import check_policy, load_tokenizer, pretrained, read_card
 from .grammar import ActionCodec
-from .hardware import choose_device, place, uses_bf16
-from .settings import HardwareSettings
-from .tree import ATTENTION, KeyValueCache, TokenTree, read_trees
+from .hardware import choose_device, is_sharded, place, uses_bf16
+from .packed import use_packed_weights
+from .settings import HardwareSettings, TuningSettings
+from .tree import KeyValueCache, TokenTree, read_trees
+from .tuning import save_model, tune
 
 
 class Policy:
@@ -39,6 +44,7 @@ class Policy:
             raise UserError(
                 f"{name} cannot be a policy: the sampler does not support its architecture"
             )
+        use_packed_weights(self.model, self.bf16)
         self.codec = ActionCodec(self.tokenizer, config.vocab_size)
         self._has_shortened = False
 
@@ -80,15 +86,18 @@ class Policy:
             return read_trees(self.model, wanted).float()
 
     def train_only_top(self, layers: int | None) -> None:
-        """Freezes all else, so that the backward pass stops early. None trains everything."""
-        if layers is None:
-            return
-        stacks = (each for each in self.model.modules() if isinstance(each, nn.ModuleList))
-        blocks = next(stack for stack in stacks if len(stack) == self.depth)
-        self.model.requires_grad_(False)
-        blocks[-layers:].requires_grad_(True)
+        tune(self.model, TuningSettings(trainable_layers=layers), self.bf16)
+
+    def twin(self) -> "Policy":
+        """A copy with trainable weights of its own. The frozen ones are shared, not copied."""
+        frozen = [each for each in self.model.parameters() if not each.requires_grad]
+        twin = copy(self)
+        twin.model = deepcopy(self.model, {} if is_sharded() else {id(w): w for w in frozen})
+        return twin
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
-        self.card.save(folder)
+        """All ranks must call this."""
+        save_model(self.model, folder)
+        if is_main():
+            self.tokenizer.save_pretrained(folder)
+            self.card.save(folder)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from random import Random
 
+from ..data.checkpoints import Stopped, stop_was_asked
 from ..data.progress import progress
 from ..data.records import BrowserSettings, Episode
 from ..data.text import CITATION, strip_citations, words
@@ -13,8 +15,9 @@ from ..env.live.pacing import Pacer
 from ..env.web import Web
 from .model import Policy
 from .prompts import next_prompt
-from .sampler import sample_turns
+from .sampler import PromptMemory, sample_turns
 from .settings import SamplerSettings
+from .tuning import plain_weights
 from .turns import Turn
 
 
@@ -24,6 +27,7 @@ class Rollout:
     turns: list[Turn]
     group: int  # its question's place in the list; samples of one question share it
     failed_actions: int  # commands that were invalid, or did not do what they asked
+    origin: int | None = None  # for an answer-only episode, the sample whose references it has
 
 
 @dataclass
@@ -35,6 +39,15 @@ class Agent:
     turns: list[Turn] = field(default_factory=list)
     failed_actions: int = 0
     answer: str = ""
+
+    def followers(self, count: int) -> list["Agent"]:
+        """Agents that only answer, from this one's references."""
+        count = count if self.browser.needs_answer else 0
+        return [Agent(self.browser, Random(self.random.random())) for _ in range(count)]
+
+    def rollout(self, group: int, origin: int | None = None) -> Rollout:
+        episode = self.browser.episode(self.answer, "model")
+        return Rollout(episode, self.turns, group, self.failed_actions, origin)
 
 
 def tidy_answer(text: str, references: int) -> str:
@@ -55,26 +68,37 @@ class Actor:
     sampler: SamplerSettings
 
     def roll_out(
-        self, questions: Sequence[str], samples: int, seed: int | str, label: str = "browsing"
+        self,
+        questions: Sequence[str],
+        samples: int,
+        seed: int | str,
+        label: str = "browsing",
+        *,
+        min_actions: int | None = None,
+        answer_episodes: int = 0,
     ) -> Iterator[Rollout]:
-        """`samples` episodes for each question, in order. The policy is given no gold answer."""
+        """`samples` episodes for each question, in order. The policy is given no gold answer.
+
+        With `min_actions`, each question gets a random action limit, from that to the browser's.
+        Each answered episode is followed by `answer_episodes` more on the same references.
+        """
         jobs = [(group, sample) for group in range(len(questions)) for sample in range(samples)]
-        size = self.sampler.batch_size
+        size = self.sampler.batch_size // samples * samples or self.sampler.batch_size
         with progress(label, total=len(jobs)) as bar:
             for start in range(0, len(jobs), size):
                 batch = jobs[start : start + size]
                 crowd = [
-                    Agent(
-                        Browser(questions[group], self.web, self.browser),
-                        Random(f"{seed} {sample} {questions[group]!a}"),
-                    )
+                    self._agent(questions[group], sample, seed, min_actions)
                     for group, sample in batch
                 ]
-                for share in self._step_together(crowd):
+                for share in self._browse(crowd):
                     bar.update(start + int(share * len(batch)) - bar.n)
-                for agent, (group, _) in zip(crowd, batch, strict=True):
-                    episode = agent.browser.episode(agent.answer, "model")
-                    yield Rollout(episode, agent.turns, group, agent.failed_actions)
+                followers = [agent.followers(answer_episodes) for agent in crowd]
+                self._answer([*crowd, *chain(*followers)])
+                bar.update(start + len(batch) - bar.n)
+                for agent, others, (group, sample) in zip(crowd, followers, batch, strict=True):
+                    yield agent.rollout(group)
+                    yield from (other.rollout(group, origin=sample) for other in others)
 
     def sample(
         self, questions: Sequence[str], samples: int, seed: int | str, label: str = "browsing"
@@ -85,27 +109,44 @@ class Actor:
             pools[rollout.group].append(rollout.episode)
         return pools
 
-    def _step_together(self, crowd: list[Agent]) -> Iterator[float]:
-        """Runs the episodes to their ends, yielding roughly how much of the work is done."""
+    def take_weights(self, trained: Policy) -> None:
+        """Samples with that policy's weights from now on. All ranks must call this."""
+        if trained is not self.policy:
+            ours = dict(self.policy.model.named_parameters())
+            for name, weight in plain_weights(trained.model):
+                ours[name].detach().copy_(weight)
+
+    def _agent(self, question: str, sample: int, seed: int | str, min_actions: int | None) -> Agent:
+        most = self.browser.max_actions
+        limit = Random(f"{seed} {question!a}").randint(min(min_actions or most, most), most)
+        view = self.browser.model_copy(update={"max_actions": limit})
+        return Agent(Browser(question, self.web, view), Random(f"{seed} {sample} {question!a}"))
+
+    def _browse(self, crowd: list[Agent]) -> Iterator[float]:
+        """Steps the episodes together, yielding roughly how much of the work is done."""
         pacer, steps = Pacer([agent.browser for agent in crowd], self.web), 0
+        memory = PromptMemory()
         while not pacer.done:
             ready = pacer.ready()  # all that are browsing, less those that wait for a live site
-            commands = self._act([crowd[at] for at in ready])
+            commands = self._act([crowd[at] for at in ready], memory)
             for at in pacer.step(dict(zip(ready, commands, strict=True))):
                 crowd[at].failed_actions += bool(crowd[at].browser.feedback)
             steps += 1
             yield steps / (steps + 2)
-        # Answers are long and wait for one another, so that they are written in one batch.
+
+    def _answer(self, crowd: list[Agent]) -> None:
+        """Answers are long and wait for one another, so that they are written in one batch."""
         answering = [agent for agent in crowd if agent.browser.needs_answer]
         for agent, text in zip(answering, self._act(answering), strict=True):
             agent.answer = tidy_answer(text, len(agent.browser.references))
-        yield 1
 
-    def _act(self, agents: list[Agent]) -> list[str]:
+    def _act(self, agents: list[Agent], memory: PromptMemory | None = None) -> list[str]:
+        if stop_was_asked():
+            raise Stopped
         codec = self.policy.codec
         prompts = [next_prompt(agent.browser, codec, self.sampler) for agent in agents]
         randoms = [agent.random for agent in agents]
-        turns = sample_turns(self.policy, prompts, randoms, self.sampler)
+        turns = sample_turns(self.policy, prompts, randoms, self.sampler, memory)
         for agent, turn in zip(agents, turns, strict=True):
             agent.turns.append(turn)
         return [codec.decode(turn.action) for turn in turns]

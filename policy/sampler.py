@@ -1,27 +1,53 @@
 """Samples one action for each of many prompts, in step."""
 
+from bisect import bisect, insort
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 from random import Random
 
 import torch
+from torch import Tensor
 
 from .grammar import forced_token, is_free_text
 from .model import Policy
 from .prompts import Prompt
 from .settings import SamplerSettings
-from .tree import KeyValueCache, TokenTree
+from .tree import KeyValueCache, TokenTree, common_prefix
 from .turns import Decision, Turn, log_softmax
 
 # Small passes stay in a processor's cache; a GPU wants large ones.
 TOKENS_PER_PASS = {"cpu": 640, "cuda": 16384}
+MAX_GUESS = 16
+
+State = tuple[TokenTree, int]
+
+
+class PromptMemory:
+    """The last call's prompts, so that the next reads only what is new in its own.
+
+    It is valid for one policy, for as long as the weights do not change.
+    """
+
+    def __init__(self) -> None:
+        self.trees: list[TokenTree] = []
+
+    def share_prefixes(self, trees: Iterable[TokenTree]) -> None:
+        """Each tree inherits from the nearest of those remembered, and those before it."""
+        by_prompt = attrgetter("prompt")
+        known, self.trees = sorted(self.trees, key=by_prompt), list(trees)
+        for tree in self.trees:
+            at = bisect(known, tree.prompt, key=by_prompt)
+            if neighbours := known[max(at - 1, 0) : at + 1]:
+                tree.inherit(max(neighbours, key=lambda n: common_prefix(n.prompt, tree.prompt)))
+            insort(known, tree, key=by_prompt)
 
 
 class Draft:
     """An action being written."""
 
     def __init__(self, policy: Policy, prompt: Prompt, tree: TokenTree, random: Random) -> None:
-        self.turn = Turn(tuple(tree.tokens[: tree.root + 1]))
+        self.turn = Turn(tree.prompt)
         self.tree, self.slot = tree, tree.root
         self.random = random
         self.codec = policy.codec
@@ -31,6 +57,12 @@ class Draft:
         self.constraint = policy.codec.constraint(prompt.grammar) if prompt.grammar else None
         self.allowed: bytes | None = None
         self.unplaced: list[int] = []
+        self.is_finished = False
+        self.advance()
+
+    @property
+    def state(self) -> State:
+        return self.tree, self.slot
 
     def append(self, token: int) -> None:
         self.turn.action.append(token)
@@ -38,8 +70,8 @@ class Draft:
         if self.constraint:
             self.constraint.take(token)
 
-    def advance(self) -> bool:
-        """Takes forced tokens up to the next choice. False if the action ends before one."""
+    def advance(self) -> None:
+        """Takes forced tokens up to the next choice, or to the action's end."""
         while self.turn.action[-1:] != [self.codec.end] and len(self.turn.action) < self.room:
             self.allowed = self.constraint.allowed() if self.constraint else None
             if (token := forced_token(self.allowed)) is not None:
@@ -53,22 +85,44 @@ class Draft:
                 for token in self.unplaced:
                     self.slot = self.tree.child(self.slot, token)
                 self.unplaced = []
-                return True
-        return False
+                return
+        self.is_finished = True
+
+    def likely_states(self) -> list[State]:
+        """This state and, if the action is copying from its prompt, those that would follow.
+
+        Reading them in one pass changes no sample: each token is still drawn in its turn.
+        """
+        slots, action = [self.slot], self.turn.action
+        if self.allowed is None or is_free_text(self.allowed):
+            for token in copied_next(self.turn.prompt, action)[: self.room - len(action) - 1]:
+                slots.append(self.tree.child(slots[-1], token))
+        return [(self.tree, slot) for slot in slots]
 
 
-def passes(drafts: Sequence[Draft], max_tokens: int) -> Iterator[list[Draft]]:
+def copied_next(prompt: Sequence[int], action: Sequence[int]) -> Sequence[int]:
+    """What follows the action's last tokens in the prompt: twice as many as have matched."""
+    text, tail = "".join(map(chr, prompt)), "".join(map(chr, action[-MAX_GUESS // 2 :]))
+    for length in range(len(tail), 1, -1):
+        if (at := text.find(tail[-length:])) >= 0:
+            return prompt[at + length : at + 3 * length]
+    return ()
+
+
+def passes(drafts: Sequence[Draft], max_tokens: int) -> Iterator[tuple[list[Draft], list[State]]]:
+    """Drafts for one forward pass each, with the states to read. Trees keep their order."""
     by_tree: dict[TokenTree, list[Draft]] = defaultdict(list)
     for draft in drafts:
         by_tree[draft.tree].append(draft)
-    group, size = [], 0
+    group, states, size = [], [], 0
     for tree, sharers in by_tree.items():
+        distinct = {draft.slot: draft for draft in sharers}.values()
+        likely = [state for draft in distinct for state in draft.likely_states()]
         if group and size + tree.unread > max_tokens:
-            yield group
-            group, size = [], 0
-        group += sharers
-        size += tree.unread
-    yield group
+            yield group, states
+            group, states, size = [], [], 0
+        group, states, size = group + sharers, states + likely, size + tree.unread
+    yield group, states
 
 
 def draw(drafts: Sequence[Draft], stratify: bool) -> list[float]:
@@ -79,9 +133,9 @@ def draw(drafts: Sequence[Draft], stratify: bool) -> list[float]:
     """
     numbers = [draft.random.random() for draft in drafts]
     if stratify:
-        peers: dict[tuple[TokenTree, int], list[int]] = defaultdict(list)
+        peers: dict[State, list[int]] = defaultdict(list)
         for row in sorted(range(len(drafts)), key=numbers.__getitem__):
-            peers[drafts[row].tree, drafts[row].slot].append(row)
+            peers[drafts[row].state].append(row)
         for rows in peers.values():
             offset = drafts[min(rows)].random.random()
             for rank, row in enumerate(rows):
@@ -89,39 +143,54 @@ def draw(drafts: Sequence[Draft], stratify: bool) -> list[float]:
     return numbers
 
 
-def choose(policy: Policy, drafts: Sequence[Draft], settings: SamplerSettings) -> None:
-    """One token for each draft."""
-    states = [(draft.tree, draft.slot) for draft in drafts]
-    rows = {state: row for row, state in enumerate(dict.fromkeys(states))}
-    logits = policy.logits(list(rows))[[rows[state] for state in states]]
-    for_text = settings.text_temperature or settings.temperature
-    temperatures = [
-        for_text if is_free_text(draft.allowed) else settings.temperature for draft in drafts
+def choose(drafts: Sequence[Draft], logits: dict[State, Tensor], settings: SamplerSettings) -> None:
+    """One token for each draft. Those in one state share its distribution."""
+    masks = {draft.state: draft.allowed for draft in drafts}
+    rows = {state: row for row, state in enumerate(masks)}
+    temperatures = [temperature_at(allowed, settings) for allowed in masks.values()]
+    stacked = torch.stack([logits[state] for state in masks])
+    log_probs = log_softmax(stacked, list(masks.values()), temperatures)
+    cumulative = log_probs.exp().cumsum(-1, dtype=torch.float64).cpu().numpy()
+    places = [rows[draft.state] for draft in drafts]
+    tokens = [
+        int(cumulative[row].searchsorted(number * cumulative[row, -1], side="right"))
+        for row, number in zip(places, draw(drafts, settings.stratify), strict=True)
     ]
-    log_probs = log_softmax(logits, [draft.allowed for draft in drafts], temperatures)
-    cumulative = log_probs.exp().double().cumsum(-1)
-    uniform = cumulative.new_tensor(draw(drafts, settings.stratify))[:, None]
-    tokens = torch.searchsorted(cumulative, uniform * cumulative[:, -1:], right=True)
-    chosen = log_probs.gather(1, tokens)[:, 0].tolist()
-    for row, (draft, token) in enumerate(zip(drafts, tokens[:, 0].tolist(), strict=True)):
-        index = len(draft.turn.action)
-        draft.turn.decisions.append(Decision(index, draft.allowed, temperatures[row], chosen[row]))
+    chosen = log_probs[places, tokens].tolist()
+    for draft, row, token, log_prob in zip(drafts, places, tokens, chosen, strict=True):
+        decision = Decision(len(draft.turn.action), masks[draft.state], temperatures[row], log_prob)
+        draft.turn.decisions.append(decision)
         draft.append(token)
+        draft.advance()
 
 
-@torch.no_grad()
+def temperature_at(allowed: bytes | None, settings: SamplerSettings) -> float:
+    for_text = settings.text_temperature or settings.temperature
+    return for_text if is_free_text(allowed) else settings.temperature
+
+
+@torch.inference_mode()
 def sample_turns(
-    policy: Policy, prompts: Sequence[Prompt], randoms: Sequence[Random], settings: SamplerSettings
+    policy: Policy,
+    prompts: Sequence[Prompt],
+    randoms: Sequence[Random],
+    settings: SamplerSettings,
+    memory: PromptMemory | None = None,
 ) -> list[Turn]:
-    """Equal prompts are read once, and so are the tokens that their actions have in common."""
-    encoded = [prompt.tokens or tuple(policy.encode_prompt(prompt.text)) for prompt in prompts]
-    trees = {tokens: TokenTree(tokens, KeyValueCache()) for tokens in dict.fromkeys(encoded)}
+    """What prompts have in common is read once, and so is what their actions have in common."""
+    trees = {
+        prompt: TokenTree(prompt.tokens or policy.encode_prompt(prompt.text), KeyValueCache())
+        for prompt in dict.fromkeys(prompts)
+    }
     drafts = [
-        Draft(policy, prompt, trees[tokens], random)
-        for prompt, tokens, random in zip(prompts, encoded, randoms, strict=True)
+        Draft(policy, prompt, trees[prompt], random)
+        for prompt, random in zip(prompts, randoms, strict=True)
     ]
-    live = drafts
-    while live := [draft for draft in live if draft.advance()]:
-        for group in passes(live, TOKENS_PER_PASS[policy.device.type]):
-            choose(policy, group, settings)
+    live = [draft for draft in drafts if not draft.is_finished]
+    (memory or PromptMemory()).share_prefixes(dict.fromkeys(draft.tree for draft in live))
+    while live := [draft for draft in live if not draft.is_finished]:
+        for group, states in passes(live, TOKENS_PER_PASS[policy.device.type]):
+            logits = dict(zip(states, policy.logits(states), strict=True))
+            while group := [d for d in group if not d.is_finished and d.state in logits]:
+                choose(group, logits, settings)
     return [draft.turn for draft in drafts]

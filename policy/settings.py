@@ -26,7 +26,16 @@ class HardwareSettings(Settings):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
 
 
-class TrainerSettings(Settings):
+class TuningSettings(Settings):
+    """Which weights are trained, and which the model ends with."""
+
+    trainable_layers: int | None = Field(default=None, ge=1)  # from the top; None is everything
+    lora_rank: int | None = Field(default=None, ge=1)  # train adapters in those layers instead
+    gradient_checkpointing: bool = False
+    ema_decay: float = Field(default=0.0, ge=0, lt=1)  # for each update; 0 keeps no average
+
+
+class TrainerSettings(TuningSettings):
     """What cloning and reward training have in common."""
 
     epochs: int = Field(default=2, ge=1)

@@ -1,22 +1,26 @@
-"""Running a transformers `Trainer` as a stage: progress, averaged weights and early stopping."""
+"""Running a transformers `Trainer` as a stage: checkpoints, averaged weights and early stopping."""
 
-import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainerState, TrainingArguments
 
-from ..data.files import write_text
+from ..data.checkpoints import Checkpoints, Stopped, stop_was_asked, stopping_gently
 from ..data.progress import progress
+from ..data.ranks import gather
 from .hardware import choose_device, uses_bf16
+from .log import Row, Trackers, write_log
 from .settings import HardwareSettings, TrainerSettings
+from .tuning import trainable
+from .weights import GradientGuard, KeptWeights, load_state, save_state
 
-LOG = "log.jsonl"
-# TRL turns this on by default, and transformers 5.23 renamed it.
+__all__ = ["Selection", "run_trainer", "trainer_arguments", "write_log"]
+
+# TRL turns this on by default, and transformers 5.23 renamed it. Ours is in `tune`.
 CHECKPOINTING = (
     "activation_checkpointing"
     if hasattr(TrainingArguments, "activation_checkpointing")
@@ -47,20 +51,6 @@ def trainer_arguments(
     }
 
 
-class ProgressBar(TrainerCallback):
-    def __init__(self, label: str) -> None:
-        self.label = label
-
-    def on_train_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        self.bar = progress(self.label, total=state.max_steps)
-
-    def on_step_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        self.bar.update()
-
-    def on_train_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        self.bar.close()
-
-
 class Selection(TrainerCallback):
     """Watches a validation figure, and decides which weights the model ends with.
 
@@ -79,36 +69,36 @@ class Selection(TrainerCallback):
         patience: int | None = None,
         ema_decay: float = 0,
     ) -> None:
-        self.weights = [each for each in model.parameters() if each.requires_grad]
-        self.name, self.measure, self.checks_per_epoch = name, measure, checks_per_epoch
-        self.patience, self.ema_decay = patience, ema_decay
-        self.average: list[Tensor] | None = None
-        self.best: list[Tensor] | None = None
+        self.model, self.name, self.measure = model, name, measure
+        self.checks_per_epoch, self.patience, self.ema_decay = checks_per_epoch, patience, ema_decay
         self.best_value, self.checks, self.checks_since_gain = -math.inf, 0, 0
-        self.log: list[dict[str, float]] = []
+        self.log: list[Row] = []
 
     def on_train_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        if self.ema_decay:
-            self.average = [each.detach().clone() for each in self.weights]
-        self._record(state)
+        # Only now: sharding replaces the weights.
+        self.kept = KeptWeights(trainable(self.model), self.ema_decay, self.patience is not None)
+        if not state.global_step:
+            self._record(state)
 
     def on_step_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        if self.average:
-            # The decay starts low, or a short run would end near its first weights.
-            decay = min(self.ema_decay, state.global_step / (state.global_step + 9))
-            for mean, weight in zip(self.average, self.weights, strict=True):
-                mean.lerp_(weight.detach(), 1 - decay)
+        self.kept.update(state.global_step)
         due = state.global_step * self.checks_per_epoch * state.num_train_epochs // state.max_steps
         if due > self.checks:
             self.checks = due
-            self._swap_average()
-            self._check(state, control)
-            self._swap_average()
+            with self.kept.averaged():
+                self._check(state, control)
 
     def on_train_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        with torch.no_grad():
-            for weight, kept in zip(self.weights, self.best or self.average or (), strict=False):
-                weight.copy_(kept)
+        self.kept.finish(with_best=self.best_value > -math.inf)
+
+    def save(self, folder: Path) -> None:
+        names = ("best_value", "checks", "checks_since_gain", "log")
+        save_state(folder, self.kept.tensors(), {name: getattr(self, name) for name in names})
+
+    def load(self, folder: Path) -> None:
+        facts = load_state(folder, self.kept.tensors())
+        self.log += facts.pop("log")
+        vars(self).update(facts)
 
     def _check(self, state: TrainerState, control: Any) -> None:
         value = self._record(state)
@@ -117,7 +107,7 @@ class Selection(TrainerCallback):
         self.checks_since_gain = 0 if value > self.best_value else self.checks_since_gain + 1
         if value >= self.best_value:
             self.best_value = value
-            self.best = [each.detach().to("cpu", copy=True) for each in self.weights]
+            self.kept.mark_best()
         if self.checks_since_gain >= self.patience:
             control.should_training_stop = True
 
@@ -126,22 +116,87 @@ class Selection(TrainerCallback):
             self.log.append({"step": state.global_step, self.name: value})
         return value
 
-    @torch.no_grad()
-    def _swap_average(self) -> None:
-        for weight, mean in zip(self.weights, self.average or (), strict=False):
-            current = weight.clone()
-            weight.copy_(mean)
-            mean.copy_(current)
+
+class Watch(TrainerCallback):
+    """Shows progress, feeds the trackers, and keeps a non-finite gradient from being applied."""
+
+    def __init__(self, label: str, trackers: Trackers | None, checks: list[Row]) -> None:
+        self.label, self.trackers, self.checks = label, trackers, checks
+        self.guard = GradientGuard()
+
+    def on_train_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        self.bar = progress(self.label, total=state.max_steps)
+        self.bar.update(state.global_step)
+
+    def on_pre_optimizer_step(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        gradients = [each.grad for each in parts["model"].parameters() if each.grad is not None]
+        if not self.guard.accepts(nn.utils.get_total_norm(gradients)):
+            parts["model"].zero_grad()  # an optimizer passes over weights with no gradient
+
+    def on_step_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        self.bar.update()
+        if self.trackers and self.checks and self.checks[-1]["step"] == state.global_step:
+            self.trackers.send(self.checks[-1])
+
+    def on_log(self, args: Any, state: TrainerState, control: Any, **parts: Any) -> None:
+        if self.trackers and "loss" in parts["logs"]:
+            self.trackers.send(_curve(state.global_step, parts["logs"]))
+
+    def on_train_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        self.bar.close()
 
 
-def run_trainer(trainer: Trainer, label: str) -> list[dict[str, float]]:
-    """Trains, and returns the loss curve."""
+class Saving(TrainerCallback):
+    """The Trainer saves its weights, optimizer, schedule, random state and place in the data."""
+
+    def __init__(self, checkpoints: Checkpoints, selection: Selection | None) -> None:
+        self.checkpoints, self.selection = checkpoints, selection
+        self.start, self.is_stopping = checkpoints.latest(), False
+
+    def on_train_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        if self.start and self.selection:
+            self.selection.load(self.start / "selection")
+
+    def on_step_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        self.is_stopping = any(gather(stop_was_asked()))
+        is_wanted = self.is_stopping or self.checkpoints.is_due()
+        control.should_save = is_wanted and not control.should_training_stop
+
+    def on_save(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        written = Path(args.output_dir) / f"checkpoint-{state.global_step}"
+        if self.selection:
+            self.selection.save(written / "selection")
+        self.checkpoints.commit(written, state.global_step)
+        if self.is_stopping:
+            raise Stopped
+
+
+def run_trainer(
+    trainer: Trainer,
+    label: str,
+    *,
+    selection: Selection | None = None,
+    checkpoints: Checkpoints | None = None,
+    trackers: Trackers | None = None,
+) -> list[Row]:
+    """Trains, from the last checkpoint if there is one, and returns the curves."""
+    saving = Saving(checkpoints, selection) if checkpoints else None
     trainer.remove_callback(PrinterCallback)
-    trainer.add_callback(ProgressBar(label))
-    trainer.train()
-    rows = trainer.state.log_history
-    return [{"step": row["step"], "loss": row["loss"]} for row in rows if "loss" in row]
+    checks = selection.log if selection else []
+    for callback in filter(None, (selection, Watch(label, trackers, checks), saving)):
+        trainer.add_callback(callback)
+    if checkpoints:
+        trainer.args.output_dir = str(checkpoints.scratch)
+    with (
+        trackers.started() if trackers else nullcontext(),
+        stopping_gently() if saving else nullcontext(),
+    ):
+        trainer.train(str(saving.start) if saving and saving.start else None)
+    history = trainer.state.log_history
+    losses = [_curve(row["step"], row) for row in history if "loss" in row]
+    return sorted(losses + checks, key=lambda row: row["step"])
 
 
-def write_log(folder: Path, rows: Iterable[dict[str, float]]) -> None:
-    write_text(folder / LOG, "".join(json.dumps(row) + "\n" for row in rows))
+def _curve(step: int, logged: dict[str, Any]) -> Row:
+    names = ("loss", "grad_norm", "learning_rate")
+    return {"step": step} | {n: logged[n] for n in names if math.isfinite(logged.get(n, math.nan))}

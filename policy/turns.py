@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .grammar import unpack
 from .model import Policy
-from .tree import TokenTree
+from .tree import TokenTree, common_prefix
 
 
 @dataclass(frozen=True)
@@ -38,33 +39,60 @@ def log_softmax(
 
 
 def packs(turns: Sequence[Turn], max_tokens: int) -> Iterator[list[Turn]]:
-    """Turns in groups that each fit one forward pass, with equal prompts side by side."""
+    """Turns in groups that each fit one forward pass, with like prompts side by side."""
     pack: list[Turn] = []
     size = 0
-    for turn in sorted((turn for turn in turns if turn.decisions), key=lambda turn: turn.prompt):
-        shared = bool(pack) and pack[-1].prompt == turn.prompt
-        cost = turn.decisions[-1].index + 1
-        if pack and size + cost + (0 if shared else len(turn.prompt)) > max_tokens:
+    for turn in sorted((turn for turn in turns if turn.decisions), key=_tokens):
+        tokens = _tokens(turn)
+        shared = common_prefix(_tokens(pack[-1]), tokens) if pack else 0
+        # A turn that is mostly shared costs less here, over the limit, than in a pass of its own.
+        limit = 2 * max_tokens if 2 * shared > len(tokens) else max_tokens
+        if pack and size + len(tokens) - shared > limit:
             yield pack
-            pack, size, shared = [], 0, False
+            pack, size, shared = [], 0, 0
         pack.append(turn)
-        size += cost + (0 if shared else len(turn.prompt))
+        size += len(tokens) - shared
     if pack:
         yield pack
 
 
-def score_turns(policy: Policy, turns: Sequence[Turn]) -> tuple[Tensor, Tensor]:
-    """The log-probability and the entropy at each decision of the turns, in order."""
-    trees = {turn.prompt: TokenTree(turn.prompt) for turn in turns}
-    wanted, tokens, allowed = [], [], []
+def decision_slots(turns: Sequence[Turn]) -> list[tuple[TokenTree, int]]:
+    """The turns as one tree, and the slot that predicts each of their decisions, in order."""
+    tree, wanted = TokenTree(), []
     for turn in turns:
-        tree = trees[turn.prompt]
-        slots = tree.predictors(turn.action[: turn.decisions[-1].index + 1])
-        for decision in turn.decisions:
-            wanted.append((tree, slots[decision.index]))
-            tokens.append(turn.action[decision.index])
-            allowed.append(decision.allowed)
-    temperatures = [decision.temperature for turn in turns for decision in turn.decisions]
-    log_probs = log_softmax(policy.logits(wanted), allowed, temperatures)
-    entropy = torch.special.entr(log_probs.detach().exp()).sum(-1)
-    return log_probs[range(len(tokens)), tokens], entropy
+        slots = tree.predictors(_tokens(turn))[len(turn.prompt) :]
+        wanted += [(tree, slots[decision.index]) for decision in turn.decisions]
+    return wanted
+
+
+class Scores(NamedTuple):
+    """A row for each decision of some turns, in order."""
+
+    log_probs: Tensor
+    entropy: Tensor
+    features: Tensor  # the hidden state that predicts it
+
+
+def score_turns(policy: Policy, turns: Sequence[Turn]) -> Scores:
+    decisions = [decision for turn in turns for decision in turn.decisions]
+    tokens = [turn.action[decision.index] for turn in turns for decision in turn.decisions]
+    # Samples that agree so far stand before the same choice.
+    choices = [
+        (state, decision.allowed, decision.temperature)
+        for state, decision in zip(decision_slots(turns), decisions, strict=True)
+    ]
+    rows = {choice: row for row, choice in enumerate(dict.fromkeys(choices))}
+    states, allowed, temperatures = zip(*rows, strict=True)
+    hidden: list[Tensor] = []
+    output_layer = policy.model.get_output_embeddings()
+    with output_layer.register_forward_pre_hook(lambda _, inputs: hidden.append(inputs[0][0])):
+        log_probs = log_softmax(policy.logits(states), allowed, temperatures)
+    with torch.no_grad():
+        entropy = -(log_probs.exp() * log_probs.clamp(min=-1e4)).sum(-1)
+    places = [rows[choice] for choice in choices]
+    return Scores(log_probs[places, tokens], entropy[places], hidden[0].detach()[places].float())
+
+
+def _tokens(turn: Turn) -> tuple[int, ...]:
+    """Up to the last decision: no loss depends on what follows it."""
+    return (*turn.prompt, *turn.action[: turn.decisions[-1].index + 1])

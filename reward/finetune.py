@@ -9,11 +9,14 @@ import torch
 from torch import Tensor, nn
 from transformers import Trainer, TrainingArguments
 
+from ..data.checkpoints import Checkpoints
 from ..data.errors import UserError
 from ..data.progress import note
 from ..data.records import Comparison
+from ..policy.log import Trackers
 from ..policy.settings import HardwareSettings
 from ..policy.trainer import Selection, run_trainer, trainer_arguments
+from ..policy.tuning import tune
 from .evaluate import accuracy
 from .head import preference_loss
 from .model import RewardModel, Windows
@@ -54,6 +57,8 @@ def finetune(
     settings: RewardSettings,
     hardware: HardwareSettings,
     seed: int,
+    checkpoints: Checkpoints | None = None,
+    trackers: Trackers | None = None,
 ) -> list[dict[str, float]]:
     """Trains `model` in place, and returns the curves."""
     if not (pairs := encode_pairs(model, training)):
@@ -67,6 +72,8 @@ def finetune(
             "scores": torch.tensor(scores),
         }
 
+    tune(model.model, settings, bf16=False)
+    model.output_layers().requires_grad_(True)
     selection = Selection(
         model,
         "validation_accuracy",
@@ -81,7 +88,7 @@ def finetune(
             args=TrainingArguments(**trainer_arguments(Path(unused), settings, hardware, seed)),
             train_dataset=pairs,  # type: ignore[arg-type]
             data_collator=collate,
-            callbacks=[selection],
         )
-        log = run_trainer(trainer, "reward model") + selection.log
-    return sorted(log, key=lambda row: row["step"])
+        return run_trainer(
+            trainer, "reward model", selection=selection, checkpoints=checkpoints, trackers=trackers
+        )

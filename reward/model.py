@@ -17,6 +17,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, set_see
 
 from ..data.errors import UserError
 from ..data.progress import progress
+from ..data.ranks import is_main
 from ..data.records import Answer, Reference
 from ..env.observation import answer_prompt
 from ..env.reserved import swap_reserved
@@ -29,6 +30,7 @@ from ..policy.checkpoint import (
 )
 from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
+from ..policy.tuning import save_model
 from .encoder import FOLDER, SentenceEncoder
 from .head import read_head
 from .signals import SIGNS, claims, query, signals
@@ -78,6 +80,10 @@ class RewardModel(nn.Module):
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2**20)
         self.max_tokens: int = min(context, self.tokenizer.model_max_length)
         place(self, self.device)
+
+    def output_layers(self) -> nn.ModuleList:
+        """Those that follow the backbone."""
+        return nn.ModuleList(e for e in self.model.children() if e is not self.model.base_model)
 
     def encode(self, answer: Answer) -> Encoded:
         """The answer comes first in the budget: the longest quotes are shortened until it fits."""
@@ -195,7 +201,10 @@ class RewardModel(nn.Module):
         return [fmean(scores[row] for row in each) for each in windows]
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
+        """All ranks must call this."""
+        save_model(self.model, folder)
+        if not is_main():
+            return
         self.tokenizer.save_pretrained(folder)
         self.card.save(folder)
         self.head.save(folder)

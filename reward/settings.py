@@ -27,7 +27,6 @@ class RewardSettings(TrainerSettings):
     learning_rate: float = Field(default=2e-5, gt=0)
     checks_per_epoch: int = Field(default=1, ge=1)
     patience: int | None = Field(default=None, ge=1)  # checks without a gain; None never stops
-    ema_decay: float = Field(default=0.0, ge=0, lt=1)  # 0 keeps no average
 
     @property
     def probed(self) -> int:

@@ -6,13 +6,14 @@ from pathlib import Path
 import torch
 
 from ..data import read_comparisons
+from ..data.checkpoints import Checkpoints, RuntimeSettings
 from ..data.errors import UserError
 from ..data.progress import note
 from ..data.records import Comparison
 from ..data.stage import run_stage
 from ..policy.checkpoint import as_input
+from ..policy.log import Trackers, write_log
 from ..policy.settings import HardwareSettings
-from ..policy.trainer import write_log
 from .encoder import SentenceEncoder
 from .evaluate import accuracy
 from .finetune import finetune
@@ -33,6 +34,7 @@ def train_reward(
     part: Part = "all",
     settings: RewardSettings | None = None,
     hardware: HardwareSettings | None = None,
+    runtime: RuntimeSettings | None = None,
     seed: int = 0,
 ) -> None:
     """Trains a reward model from `model`, a cloned policy or any other backbone, into `out`.
@@ -42,6 +44,7 @@ def train_reward(
     """
     settings, hardware = settings or RewardSettings(), hardware or HardwareSettings()
     paths = [Path(comparisons)] if isinstance(comparisons, str | Path) else list(comparisons)
+    trackers = Trackers(out, runtime)
 
     def work(folder: Path) -> None:
         everything = [each for path in paths for each in read_comparisons(path)]
@@ -54,13 +57,15 @@ def train_reward(
         questions = [each.question for each in training]
         reward_model.card.warn_of_overlap(questions, model)
         probes = make_probes(training, settings.probed, seed)
-        write_log(folder, fit(reward_model, training, probes, validation, settings, hardware, seed))
+        watched = Checkpoints(folder, runtime), trackers
+        log = fit(reward_model, training, probes, validation, settings, hardware, seed, *watched)
+        write_log(folder, log)
         reward_model.card = reward_model.card.having_seen("reward", questions)
         reward_model.save(folder)
 
     name, folders = as_input(model)
     config = {"model": name, "part": part, "reward": settings, "hardware": hardware, "seed": seed}
-    run_stage(out, config, [*paths, *folders], work)
+    run_stage(out, config, [*paths, *folders], work, on_all_ranks=settings.method == "finetune")
 
 
 def fit(
@@ -71,12 +76,15 @@ def fit(
     settings: RewardSettings,
     hardware: HardwareSettings,
     seed: int,
+    checkpoints: Checkpoints | None = None,
+    trackers: Trackers | None = None,
 ) -> list[dict[str, float]]:
     """Trains `model` in place, and returns the curves."""
     # The penalty is added afterwards: training would only learn to undo it.
     model.head = Head()
     if settings.method == "finetune":
-        log = finetune(model, [*training, *probes], validation, settings, hardware, seed)
+        pairs = [*training, *probes]
+        log = finetune(model, pairs, validation, settings, hardware, seed, checkpoints, trackers)
     else:
         model.encoder = model.encoder or SentenceEncoder(settings.sentence_encoder, model.device)
         log = _fit_signals(model, training, probes, validation)

@@ -4,11 +4,14 @@ Time steps are the tokens where the policy had a choice, in order across the epi
 Prompts, forced tokens and padding never enter these tensors, so they cannot dilute the credit.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.ranks import gather, pooled
 from ..reward.selection import with_floor
 
 MAX_LOG_RATIO = 20.0
@@ -21,7 +24,7 @@ def bounded_exp(log_ratio: Tensor) -> Tensor:
 def token_rewards(
     scores: Sequence[float | None],
     log_ratios: Sequence[Tensor],
-    groups: Sequence[int],
+    groups: Sequence[Hashable],
     kl_coefficient: float,
 ) -> list[Tensor]:
     """The KL penalty on every decision, and the episode's score on the last one.
@@ -34,17 +37,40 @@ def token_rewards(
         None if score is None else score + penalty.sum().item()
         for score, penalty in zip(scores, penalties, strict=True)
     ]
-    centred = _centre(torch.tensor(with_floor(totals), dtype=torch.float64), torch.tensor(groups))
-    for penalty, total in zip(penalties, centred.tolist(), strict=True):
+    for penalty, total in zip(penalties, centred(totals, groups), strict=True):
         penalty[-1] += total - penalty.sum()
     return penalties
 
 
-def _centre(totals: Tensor, groups: Tensor) -> Tensor:
-    """Comparisons fix scores only up to a constant for each question, so that is taken out."""
-    peers = (groups[:, None] == groups).double()
-    peers[peers.sum(dim=1) == 1] = 1  # a question's only sample is measured against the batch
-    return totals - peers @ totals / peers.sum(dim=1)
+def centred(
+    scores: Sequence[float | None], groups: Sequence[Hashable], scaled: bool = False
+) -> list[float]:
+    """Each score less its group's mean and, if `scaled`, over its group's standard deviation.
+
+    Comparisons fix scores only up to a constant for each question, so that is taken out. A group's
+    only member is measured against the whole batch, of all ranks.
+    """
+    (everyones, ours), (keys, _) = pooled(scores), pooled(groups)
+    values, members = np.array(with_floor(everyones)), defaultdict(list)
+    for row, key in enumerate(keys):
+        members[key].append(row)
+    result, whole = np.empty_like(values), (values.mean(), values.std())
+    for rows in members.values():
+        mean, deviation = (values[rows].mean(), values[rows].std()) if len(rows) > 1 else whole
+        result[rows] = (values[rows] - mean) / (deviation + 1e-4 if scaled else 1)
+    return result[ours].tolist()
+
+
+def moments(values: Tensor) -> tuple[float, float]:
+    """The mean and the variance, over all ranks."""
+    sums = len(values), values.double().sum().item(), values.double().square().sum().item()
+    count, total, squares = map(sum, zip(*gather(sums), strict=True))
+    return total / count, max(squares / count - (total / count) ** 2, 0)
+
+
+def k3(log_ratios: Tensor) -> Tensor:
+    """An estimate of the KL divergence from the reference that is never negative."""
+    return bounded_exp(-log_ratios) - 1 + log_ratios
 
 
 def gae(rewards: Tensor, values: Tensor, gamma: float, lam: float) -> Tensor:

@@ -1,5 +1,6 @@
 """Behavior cloning: supervised learning on a demonstrator's commands and answers."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
@@ -8,28 +9,34 @@ from typing import Any
 from datasets import Dataset
 from pydantic import Field
 from torch import Tensor, nn
+from transformers import set_seed
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
+from ..data.checkpoints import Checkpoints, RuntimeSettings
 from ..data.errors import UserError
+from ..data.ranks import on_main, world_size
 from ..data.records import BrowserSettings, Episode
 from ..data.stage import run_stage
 from ..env.replay import replay
 from ..policy.checkpoint import as_input
+from ..policy.log import Trackers, write_log
 from ..policy.model import Policy
 from ..policy.prompts import Prompt, next_prompt
 from ..policy.settings import HardwareSettings, SamplerSettings, TrainerSettings
-from ..policy.trainer import run_trainer, trainer_arguments, write_log
+from ..policy.trainer import Selection, run_trainer, trainer_arguments
 from ..policy.tree import TokenTree, read_trees
+from ..policy.tuning import tune
 from .demonstrations import read_demonstrations, require_view
 
 IGNORED = -100
+EPOCHS = "epochs"
 
 
 class BCSettings(TrainerSettings):
-    trainable_layers: int | None = Field(default=None, ge=1)  # from the top; None is everything
     # Commands are most of the tokens, and sooner learned than answers. Every answer is cloned.
     command_share: float = Field(default=1, gt=0, le=1)
+    choose_by_reward: bool = False  # keep every epoch's weights, for `choose_epoch`
 
 
 def examples(
@@ -81,8 +88,11 @@ class CloningTrainer(SFTTrainer):
         return_outputs: bool = False,
         num_items_in_batch: Any = None,
     ) -> Tensor:
-        targets = num_items_in_batch or (inputs["labels"] != IGNORED).sum()
-        return cloning_loss(model, inputs["input_ids"], inputs["labels"]) / targets
+        loss = cloning_loss(model, inputs["input_ids"], inputs["labels"])
+        if num_items_in_batch is None:
+            return loss / (inputs["labels"] != IGNORED).sum()
+        # The count is over all ranks, whose gradients are then averaged.
+        return loss * world_size() / num_items_in_batch
 
 
 def train_bc(
@@ -94,6 +104,7 @@ def train_bc(
     browser: BrowserSettings | None = None,
     sampler: SamplerSettings | None = None,
     hardware: HardwareSettings | None = None,
+    runtime: RuntimeSettings | None = None,
     seed: int = 0,
 ) -> None:
     """Clones files of episodes into `out`. `browser` may differ from theirs only in limits."""
@@ -102,13 +113,17 @@ def train_bc(
     # Of the sampler's settings, only the grammar plays a part in cloning.
     given = sampler or SamplerSettings()
     grammar = SamplerSettings(grammar=given.grammar, quote_chunk=given.quote_chunk)
+    trackers = Trackers(out, runtime)
 
     def work(folder: Path) -> None:
         episodes = read_demonstrations(files)
         view = browser or episodes[0].settings
         require_view(episodes, view)
+        set_seed(seed)
         policy = Policy(model, hardware, train=True)
-        policy.train_only_top(settings.trainable_layers)
+        tune(policy.model, settings, policy.bf16)
+        card = policy.card.having_seen("bc", (episode.question for episode in episodes))
+        policy.card = card.model_copy(update={"browser": view, "sampler": grammar})
         random = Random(seed)
         rows = [
             training_row(policy, prompt, text)
@@ -127,10 +142,20 @@ def train_bc(
             train_dataset=Dataset.from_list(rows),
             processing_class=policy.tokenizer,
         )
-        write_log(folder, run_trainer(trainer, "cloning"))
-        card = policy.card.having_seen("bc", (episode.question for episode in episodes))
-        policy.card = card.model_copy(update={"browser": view, "sampler": grammar})
+        checkpoints = Checkpoints(folder, runtime)
+
+        def keep_epoch() -> None:
+            if settings.choose_by_reward and selection.checks:
+                policy.save(checkpoints.folder / EPOCHS / str(selection.checks))
+
+        selection = Selection(policy.model, "", keep_epoch, ema_decay=settings.ema_decay)
+        log = run_trainer(
+            trainer, "cloning", selection=selection, checkpoints=checkpoints, trackers=trackers
+        )
+        write_log(folder, log)
         policy.save(folder)
+        if settings.choose_by_reward:
+            on_main(lambda: shutil.copytree(checkpoints.folder / EPOCHS, folder / EPOCHS))
 
     name, folders = as_input(model)
     config = {
@@ -141,4 +166,4 @@ def train_bc(
         "hardware": hardware,
         "seed": seed,
     }
-    run_stage(out, config, [*files, *folders], work)
+    run_stage(out, config, [*files, *folders], work, on_all_ranks=True)

@@ -6,11 +6,13 @@ from random import Random
 
 from pydantic import Field
 
+from ..data.checkpoints import Checkpoints
 from ..data.errors import UserError
 from ..data.progress import note
 from ..data.records import Answer, Comparison, Question, Settings
 from ..data.text import contains_gold, word_f1
 from ..policy.rollouts import Actor
+from .sampling import sample_pools
 
 F1_MARGIN = 0.25
 RULE = (
@@ -74,7 +76,11 @@ def compare(question: Question, pool: Sequence[Answer], limit: int, seed: int) -
 
 
 def sample_comparisons(
-    actor: Actor, questions: Sequence[Question], settings: ComparisonSettings, seed: int
+    actor: Actor,
+    questions: Sequence[Question],
+    settings: ComparisonSettings,
+    seed: int,
+    checkpoints: Checkpoints | None = None,
 ) -> list[Comparison]:
     judged = [each for each in questions if can_judge(each)]
     if not judged:
@@ -84,7 +90,8 @@ def sample_comparisons(
             f"Left out {len(questions) - len(judged)} question(s) with nothing to compare against."
         )
     judged = judged[: settings.questions]
-    pools = actor.sample([each.question for each in judged], settings.samples, seed, "comparisons")
+    job = [each.question for each in judged], settings.samples, seed, "comparisons"
+    pools = sample_pools(actor, *job, checkpoints) if checkpoints else actor.sample(*job)
     return [
         comparison
         for question, pool in zip(judged, pools, strict=True)

@@ -2,10 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from ..data.checkpoints import Checkpoints
 from ..data.files import read_json_lines, read_records, write_records
+from ..data.ranks import on_main
 from ..data.records import Answer, Episode, Question
 from ..data.splits import question_id
 from ..data.stage import run_stage
@@ -15,9 +19,9 @@ from ..evaluation.judges import load_judge
 from ..evaluation.report import write_report
 from ..evaluation.scoring import score_answers
 from ..policy.checkpoint import as_input
+from ..policy.log import LOG
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
-from ..policy.trainer import LOG
 from ..reward.model import RewardModel
 from ..reward.selection import highest_reward, score_answered, with_floor, with_rewards
 from ..reward.train import load_backbone
@@ -25,6 +29,7 @@ from .cited_answers import HELD_OUT_ANSWERS
 from .comparisons import as_answer
 from .facts import describe_run
 from .recipe import Recipe
+from .sampling import sample_pools
 
 EPISODES = "episodes.jsonl"
 DEMONSTRATORS = "demonstrators"
@@ -38,10 +43,15 @@ def evaluate(recipe: Recipe, run: Path) -> dict[str, Any]:
     sampled = {
         "untrained": _sample(recipe, run, "untrained", recipe.model, texts, 1),
         "bc": _sample(recipe, run, "bc", run / "bc", texts, recipe.evaluation.n),
-        "ppo": _sample(recipe, run, "ppo", run / "ppo", texts, 1),
     }
+    for method in recipe.methods:
+        sampled[method] = _sample(recipe, run, method, run / method, texts, 1)
     scored = _score(recipe, run, texts, sampled)
+    return on_main(partial(_report, recipe, run, questions, scored))
 
+
+def _report(recipe: Recipe, run: Path, questions: list[Question], scored: Path) -> dict[str, Any]:
+    texts = [each.question for each in questions]
     systems = {path.stem: _read_pools(path, len(texts)) for path in scored.glob("*.jsonl")}
     for path in sorted(scored.glob(f"{DEMONSTRATORS}/*.jsonl")):
         given = read_records(path, Episode)
@@ -52,7 +62,7 @@ def evaluate(recipe: Recipe, run: Path) -> dict[str, Any]:
         ]
     curves = {
         stage: [row for _, row in read_json_lines(run / stage / LOG)]
-        for stage in ("bc", "reward", "ppo")
+        for stage in ("bc", "reward", *recipe.methods)
     }
     write_records(run / "answers.jsonl", (as_answer(pool[0]) for pool in systems["best_of_n"]))
     facts = describe_run(recipe, run, texts)
@@ -66,15 +76,16 @@ def _sample(
     def work(folder: Path) -> None:
         policy = Policy(model, recipe.hardware)
         actor = Actor(policy, open_web(recipe.browsed(run)), recipe.browser, recipe.sampler)
-        pools = actor.sample(questions, samples, recipe.seed, f"evaluating {name}")
-        write_records(folder / EPISODES, (episode for pool in pools for episode in pool))
+        label, checkpoints = f"evaluating {name}", Checkpoints(folder)
+        pools = sample_pools(actor, questions, samples, recipe.seed, label, checkpoints)
+        on_main(partial(write_records, folder / EPISODES, chain(*pools)))
 
     hub_name, folders = as_input(model)
     config = recipe.model_dump(include={"browser", "sampler", "hardware", "seed"})
     config |= {"model": hub_name, "questions": questions, "samples": samples}
     out = run / "evaluation" / name
     web_name, web_files = web_as_input(recipe.browsed(run))
-    run_stage(out, config | web_name, [*web_files, *folders], work)
+    run_stage(out, config | web_name, [*web_files, *folders], work, on_all_ranks=True)
     return out
 
 
@@ -98,7 +109,9 @@ def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, P
         measured = iter(_with_scores(recipe, run, everything))
         systems = {name: [next(measured) for _ in pools] for name, pools in systems.items()}
 
-        backbone = load_backbone(recipe.reward_model or run / "bc", recipe.hardware, recipe.seed)
+        backbone = load_backbone(
+            recipe.reward_model or recipe.cloned(run), recipe.hardware, recipe.seed
+        )
         by_backbone = with_rewards(backbone, systems["bc"])
         systems["best_of_n"] = [[highest_reward(pool)] for pool in systems["bc"]]
         systems["best_of_n_untrained_reward"] = [

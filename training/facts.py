@@ -52,7 +52,7 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
         "Comparisons": f"{_counted(Counter(row['source'] for row in pairs))}; {ties} ties.{rule}",
         **({"Judge": f"{judge}."} if (judge := recipe.evaluation.judge) else {}),
         "No answer": f"Its reward is {NO_ANSWER_MARGIN:g} below that of the worst answer.",
-        "Overlap": _overlap(run, questions),
+        "Overlap": _overlap(run, recipe, questions),
         "Time": f"{times} ({choose_device(recipe.hardware).type}, {precision}).",
     }
 
@@ -62,7 +62,7 @@ def _other_web(recipe: Recipe, run: Path) -> dict[str, str]:
         return {}
     web = recipe.browsed(run)
     name = f"the live web, through {live_settings(web).search}" if is_live_web(web) else web.name
-    return {"Web": f"PPO and the evaluation browsed {name}, and not that corpus."}
+    return {"Web": f"RL and the evaluation browsed {name}, and not that corpus."}
 
 
 def _demonstrators(recipe: Recipe, run: Path) -> dict[str, str]:
@@ -88,8 +88,9 @@ def _counted(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none"
 
 
-def _overlap(run: Path, questions: Iterable[str]) -> str:
-    stages = {each: set(read_card(run / each).questions[each]) for each in ("bc", "reward", "ppo")}
+def _overlap(run: Path, recipe: Recipe, questions: Iterable[str]) -> str:
+    stages = {each: set(read_card(run / each).questions[each]) for each in ("bc", "reward")}
+    stages["RL"] = {q for each in recipe.methods for q in read_card(run / each).questions[each]}
     stages["evaluation"] = set(map(question_id, questions))
     shared = [
         f"{first} and {second} share {count}"

@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..data.checkpoints import Checkpoints
 from ..data.citations import with_citations
 from ..data.errors import UserError
 from ..data.files import write_records, write_text
+from ..data.ranks import on_main
 from ..data.records import Episode
-from ..data.stage import run_stage
+from ..data.stage import locked, run_stage
 from ..env.build import build_corpus
 from ..env.corpus import Corpus
 from ..env.derive import derive_demonstrations
@@ -19,17 +21,21 @@ from ..env.quote_web import build_quote_web
 from ..env.webs import open_web
 from ..policy.checkpoint import check_policy, check_reward_backbone, load_tokenizer
 from ..policy.hardware import choose_device
+from ..policy.log import check_trackers
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..reward.train import train_reward
 from .bc import train_bc
+from .choose import choose_epoch
 from .cited_answers import HELD_OUT_ANSWERS, YIELDS, Yield, derive_from_answers
 from .comparisons import NO_PAIRS, sample_comparisons
 from .evaluate import evaluate
 from .inputs import Inputs
-from .recipe import Recipe
-from .rl import train_ppo
+from .recipe import Recipe, resolve
+from .rl import check_rl, train_rl
+from .rl_settings import Method
 from .run import start_run
+from .scorers import resolve_reward
 
 PAGE_WINDOWS = 4  # the least length of a page that is rebuilt from quotes
 
@@ -37,15 +43,19 @@ PAGE_WINDOWS = 4  # the least length of a page that is rebuilt from quotes
 def run_pipeline(recipe: Recipe, out: Path) -> dict[str, Any]:
     """Runs every stage that is not up to date, and returns what `out/metrics.json` holds."""
     pipeline = Pipeline(recipe, out)
-    start_run(out, recipe)
-    pipeline.corpus()
-    pipeline.questions()
-    pipeline.demonstrations()
-    pipeline.bc()
-    pipeline.comparisons()
-    pipeline.reward()
-    pipeline.ppo()
-    return evaluate(recipe, out)
+    with locked(out):
+        on_main(partial(start_run, out, recipe))
+        pipeline.corpus()
+        pipeline.questions()
+        pipeline.demonstrations()
+        pipeline.bc()
+        pipeline.comparisons()
+        pipeline.reward()
+        if recipe.bc.choose_by_reward:
+            pipeline.choose_epoch()
+        for method in recipe.methods:
+            pipeline.improve(method)
+        return evaluate(recipe, out)
 
 
 class Pipeline:
@@ -60,6 +70,12 @@ class Pipeline:
         backbone = recipe.reward_model or recipe.model
         check_reward_backbone(backbone)
         load_tokenizer(backbone)
+        check_trackers(recipe.runtime.report_to)
+        resolve(recipe.data.rl_questions)
+        for method in recipe.methods:
+            check_rl(method, getattr(recipe, method), recipe.browser)
+        self.reward_of_rl = resolve_reward(recipe.reward_function or out / "reward")
+        self.cloned = recipe.cloned(out)
 
     def corpus(self) -> None:
         if self.inputs.cited and not self.inputs.sources:
@@ -140,11 +156,12 @@ class Pipeline:
         train_bc(
             self.out / "demonstrations" / "episodes.jsonl",
             recipe.model,
-            self.out / "bc",
+            self.cloned,
             settings=recipe.bc,
             browser=recipe.browser,
             sampler=recipe.sampler,
             hardware=recipe.hardware,
+            runtime=recipe.runtime,
             seed=recipe.seed,
         )
 
@@ -154,30 +171,33 @@ class Pipeline:
         def work(folder: Path) -> None:
             sampled = []
             if self.inputs.samples_comparisons:
-                policy, web = Policy(self.out / "bc", recipe.hardware), Corpus(self.out / "corpus")
+                policy, web = Policy(self.cloned, recipe.hardware), Corpus(self.out / "corpus")
                 actor = Actor(policy, web, recipe.browser, recipe.sampler)
                 questions = self.inputs.splits["reward"]
-                sampled = sample_comparisons(actor, questions, recipe.comparisons, recipe.seed)
+                job = questions, recipe.comparisons, recipe.seed, Checkpoints(folder)
+                sampled = sample_comparisons(actor, *job)
             if not (comparisons := self.inputs.comparisons + sampled):
                 raise UserError(NO_PAIRS)
-            write_records(folder / "comparisons.jsonl", comparisons)
+            on_main(partial(write_records, folder / "comparisons.jsonl", comparisons))
 
-        files = [self.out / "bc", self.out / "corpus", self._split("reward")]
+        files = [self.cloned, self.out / "corpus", self._split("reward")]
         files += self._held_out() if self.inputs.comparison_files else []
         config = recipe.model_dump(
             include={"comparisons", "browser", "sampler", "hardware", "seed"}
         )
         config["max_comparisons"] = recipe.data.max_comparisons
-        self._stage("comparisons", work, files + self.inputs.comparison_files, **config)
+        files += self.inputs.comparison_files
+        run_stage(self.out / "comparisons", config, files, work, on_all_ranks=True)
 
     def reward(self) -> None:
         recipe = self.recipe
         train = partial(
             train_reward,
             self.out / "comparisons" / "comparisons.jsonl",
-            recipe.reward_model or self.out / "bc",
+            recipe.reward_model or self.cloned,
             settings=recipe.reward,
             hardware=recipe.hardware,
+            runtime=recipe.runtime,
             seed=recipe.seed,
         )
         if recipe.evaluation.validation_reward:
@@ -186,26 +206,41 @@ class Pipeline:
         else:
             train(self.out / "reward")
 
-    def ppo(self) -> None:
+    def choose_epoch(self) -> None:
         recipe = self.recipe
-        train_ppo(
-            self._split("rl"),
-            self.out / "bc",
-            self.out / "reward",
+        choose_epoch(
+            self._split("validation"),
+            self.cloned,
+            self.reward_of_rl,
             recipe.browsed(self.out),
-            self.out / "ppo",
-            validation=self._split("validation") if self._validates_ppo() else None,
-            settings=recipe.ppo,
-            browser=recipe.browser,
+            self.out / "bc",
+            limit=recipe.evaluation.questions,
             sampler=recipe.sampler,
             hardware=recipe.hardware,
             seed=recipe.seed,
         )
 
-    def _validates_ppo(self) -> bool:
-        """A run with only one checkpoint has none to choose between."""
-        ppo = self.recipe.ppo
-        return bool(self.inputs.splits["validation"]) and ppo.iterations > ppo.validate_every
+    def improve(self, method: Method) -> None:
+        recipe, settings = self.recipe, getattr(self.recipe, method)
+        others, share = resolve(recipe.data.rl_questions), recipe.data.rl_share
+        # A run with only one checkpoint has none to choose between.
+        chooses = self.inputs.splits["validation"] and settings.iterations > settings.validate_every
+        validator = self.out / "validation_reward" if recipe.evaluation.validation_reward else None
+        train_rl(
+            [(self._split("rl"), 1 - share), *((each, share / len(others)) for each in others)],
+            self.out / "bc",
+            self.reward_of_rl,
+            recipe.browsed(self.out),
+            self.out / method,
+            settings=settings,
+            validation=self._split("validation") if chooses else None,
+            validation_reward=validator,
+            browser=recipe.browser,
+            sampler=recipe.sampler,
+            hardware=recipe.hardware,
+            runtime=recipe.runtime,
+            seed=recipe.seed,
+        )
 
     def _stage(
         self, name: str, work: Callable[[Path], Any], inputs: Sequence[Path], **config: Any

@@ -2,14 +2,17 @@
 
 import tomllib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
+from ..data.checkpoints import RuntimeSettings
 from ..data.download import download
 from ..data.errors import UserError
 from ..data.files import read_text
+from ..data.ranks import on_main
 from ..data.records import BrowserSettings, Settings
 from ..data.settings import merge_tables, parse_settings, with_overrides
 from ..data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
@@ -20,11 +23,11 @@ from .bc import BCSettings
 from .comparisons import ComparisonSettings
 from .demonstrations import read_demonstrations
 from .local_data import answers_and_comparisons, pages_and_questions
-from .ppo import PPOSettings
+from .rl_settings import GRPOSettings, Method, PPOSettings, WinnersSettings
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
 SHIPPED = {"starter:pages": STARTER_PAGES, "starter:questions": STARTER_QUESTIONS}
-SOURCES = ("corpus", "questions", "answers", "demonstrations", "comparisons")
+SOURCES = ("corpus", "questions", "answers", "demonstrations", "comparisons", "rl_questions")
 
 
 class DataSettings(Settings):
@@ -37,6 +40,8 @@ class DataSettings(Settings):
     demonstrators: tuple[str, ...] = ("human", "webgpt")  # the systems in them to learn from
     demonstrations: tuple[str, ...] = ()  # cloned along with the derived ones
     comparisons: tuple[str, ...] = ()  # trained on along with the sampled ones
+    rl_questions: tuple[str, ...] = ()  # mixed into RL, beside the run's own
+    rl_share: float = Field(default=0.1, gt=0, lt=1)  # of RL's questions, for those together
     derive: int = Field(default=1000, ge=0)  # demonstrations, at most
     max_comparisons: int | None = Field(default=None, ge=1)  # of the given ones
 
@@ -62,9 +67,18 @@ class Recipe(Settings):
     bc: BCSettings = BCSettings()
     comparisons: ComparisonSettings = ComparisonSettings()
     reward: RewardSettings = RewardSettings()
+    methods: tuple[Method, ...] = ("ppo",)  # each improves the cloned policy, into its own folder
+    reward_function: str | None = None  # FILE.py:NAME, for them to use in the reward model's place
     ppo: PPOSettings = PPOSettings()
+    grpo: GRPOSettings = GRPOSettings()
+    winners: WinnersSettings = WinnersSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     hardware: HardwareSettings = HardwareSettings()
+    runtime: RuntimeSettings = RuntimeSettings()
+
+    def cloned(self, run: Path) -> Path:
+        """Where cloning writes. If its epoch is chosen by reward, `bc` is that choice."""
+        return run / ("bc_epochs" if self.bc.choose_by_reward else "bc")
 
     def browsed(self, run: Path) -> Path:
         """The web of RL and the evaluation."""
@@ -104,7 +118,9 @@ def load_recipe(
 
 def resolve(sources: Sequence[str]) -> list[Path]:
     paths = [
-        download(each) if _is_url(each) else SHIPPED.get(each, Path(each).expanduser())
+        on_main(partial(download, each))
+        if _is_url(each)
+        else SHIPPED.get(each, Path(each).expanduser())
         for each in sources
     ]
     for path in paths:
@@ -118,7 +134,7 @@ def _is_url(source: str) -> bool:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    """`web` and the paths under [data] start from the file's own folder."""
+    """`web`, `reward_function` and the paths under [data] start from the file's own folder."""
     if not path.exists():
         raise UserError(f"no recipe {path}; give {', '.join(BUILT_IN)} or a TOML file")
     try:
@@ -127,6 +143,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}: {error}") from error
     if isinstance(values.get("web"), str):
         values["web"] = str(path.parent / Path(values["web"]).expanduser())
+    if ".py:" in str(values.get("reward_function")):
+        values["reward_function"] = str(path.parent / Path(values["reward_function"]).expanduser())
     data = values.get("data")
     for name in SOURCES:
         if isinstance(data, dict) and name in data:

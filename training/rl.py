@@ -1,121 +1,114 @@
-"""The reinforcement-learning stage: PPO from a cloned policy, against a reward model."""
+"""The stage that improves a cloned policy against a reward: by PPO, by GRPO or on winners."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
-from random import Random
-from statistics import fmean
+from typing import Any
 
 from safetensors.torch import save_file
 from transformers import set_seed
 
-from ..data.progress import progress
-from ..data.questions import read_questions
+from ..data.checkpoints import Checkpoints, RuntimeSettings
+from ..data.errors import UserError
+from ..data.questions import mix_questions, read_questions
+from ..data.ranks import is_main, world_size
 from ..data.records import BrowserSettings
 from ..data.stage import run_stage
-from ..env.web import WebUnavailable
 from ..env.webs import open_web, web_as_input
 from ..policy.checkpoint import as_input, read_card
+from ..policy.hardware import is_sharded
+from ..policy.log import Trackers
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..policy.settings import HardwareSettings, SamplerSettings
-from ..policy.trainer import write_log
-from ..reward.model import RewardModel
-from ..reward.selection import score_answered
-from .ppo import PPO, PPOSettings
-from .stopped import StoppedPPO
+from ..policy.tuning import unsharded
+from .grpo import GRPO
+from .learner import Learner
+from .ppo import PPO
+from .rl_loop import Loop, Task
+from .rl_settings import GRPOSettings, PPOSettings, RLSettings, WinnersSettings
+from .scorers import RewardSource, load_scorer, resolve_reward, reward_as_input
+from .winners import Winners
 
 VALUE_WEIGHTS = "value.safetensors"
+LEARNERS: dict[type[RLSettings], tuple[str, type[Learner[Any]]]] = {
+    PPOSettings: ("ppo", PPO),
+    GRPOSettings: ("grpo", GRPO),
+    WinnersSettings: ("winners", Winners),
+}
 
 
-def train_ppo(
-    questions: Path,
+def train_rl(
+    questions: Path | Sequence[tuple[Path, float]],
     model: str | Path,
-    reward: str | Path,
+    reward: RewardSource,
     corpus: Path,
     out: Path,
     *,
+    settings: PPOSettings | GRPOSettings | WinnersSettings | None = None,
     validation: Path | None = None,
-    settings: PPOSettings | None = None,
+    validation_reward: RewardSource | None = None,
     browser: BrowserSettings | None = None,
     sampler: SamplerSettings | None = None,
     hardware: HardwareSettings | None = None,
+    runtime: RuntimeSettings | None = None,
     seed: int = 0,
 ) -> None:
-    """Trains `model` into `out`. The browser and the sampler default to those it was cloned with.
+    """Trains `model` into `out`, by the method that `settings` is for (by default, PPO).
 
-    With `validation` questions the best checkpoint on them is kept, and otherwise the last.
-    If a live web stops the work, the same call goes on from the last whole iteration.
+    Args:
+        questions: a file, or several with the weights to mix them by.
+        reward: a reward model, or a function of an episode and its question.
+        validation: questions on which the best weights are chosen. Without them, the last are kept.
+        validation_reward: a second reward, which is logged and makes that choice.
+        browser, sampler: by default, those that the model was cloned with.
     """
-    card = read_card(model)
+    card, trackers = read_card(model), Trackers(out, runtime)
     settings, hardware = settings or PPOSettings(), hardware or HardwareSettings()
     browser = browser or card.browser or BrowserSettings()
     sampler = sampler or card.sampler or SamplerSettings()
+    method, make_learner = LEARNERS[type(settings)]
+    sources = [(questions, 1.0)] if isinstance(questions, Path) else list(questions)
+    rewards = [resolve_reward(each) for each in (reward, validation_reward) if each]
+    check_rl(method, settings, browser)
 
     def work(folder: Path) -> None:
-        texts = [each.question for each in read_questions(questions)]
-        held_out = [each.question for each in read_questions(validation)] if validation else []
-        web, reward_model = open_web(corpus), RewardModel(reward, hardware)
+        mixed = mix_questions(sources, seed=seed) if sources[1:] else read_questions(sources[0][0])
+        texts, web = [each.question for each in mixed], open_web(corpus)
         card.warn_of_overlap(texts, model)
-        reward_model.card.warn_of_overlap(texts, reward)
+        scorer, *others = (load_scorer(each, hardware, texts) for each in rewards)
+        task = Task(mixed, scorer, read_questions(validation) if validation else (), *others)
         set_seed(seed)
-        policy, reference = (Policy(model, hardware, train=True) for _ in range(2))
-        policy.card = card.model_copy(update={"browser": browser, "sampler": sampler})
-        scorer = partial(score_answered, reward_model)
-        ppo = PPO(Actor(policy, web, browser, sampler), reference, scorer, settings)
+        policy = Policy(model, hardware, train=True)
+        learner = make_learner(policy, settings)
+        # Ranks sample at their own pace, which shards of a model cannot.
+        actor = Actor(Policy(model, hardware) if is_sharded() else policy, web, browser, sampler)
+        seen = Loop(learner, actor, task, seed).run(folder, Checkpoints(folder, runtime), trackers)
+        trained = card.having_seen(method, (each.question for each in seen))
+        policy.card = trained.model_copy(update={"browser": browser, "sampler": sampler})
+        policy.save(folder)
+        if value := learner.optimizers.get("value"):
+            weights = {name: unsharded(each).cpu() for name, each in value.weights.items()}
+            if is_main():
+                save_file(weights, folder / VALUE_WEIGHTS)
 
-        stopped = StoppedPPO(out, [config, texts, held_out], [*web_files, *models])
-        stream, (log, best) = _shuffled_forever(texts, seed), stopped.restore(ppo, folder)
-        try:
-            for step in progress("PPO", range(1, settings.iterations + 1)):
-                batch = list(islice(stream, settings.questions))
-                if step > len(log):
-                    log.append({"step": step} | ppo.iterate(batch, f"{seed} {step}"))
-                policy.card = policy.card.having_seen("ppo", batch)
-                is_due = bool(held_out) and step % settings.validate_every == 0
-                if step == settings.iterations or (is_due and step == len(log)):
-                    result = _validate(ppo, held_out[: settings.validation_questions], seed)
-                    log[-1] |= result
-                    if best is None or tuple(result.values()) >= best:
-                        best = tuple(result.values())
-                        policy.save(folder)
-                        save_file(ppo.value.state_dict(), folder / VALUE_WEIGHTS)
-                write_log(folder, log)
-        except WebUnavailable as error:
-            if not log:
-                raise
-            stopped.save(ppo, folder, log, best)
-            kept = f"{len(log)} iteration(s) are saved, and the same command goes on from there"
-            raise WebUnavailable(f"{error} ({kept})") from None
-        stopped.discard()
-
-    (name, folders), (reward_name, reward_folders) = as_input(model), as_input(reward)
-    (web_name, web_files), models = web_as_input(corpus), [*folders, *reward_folders]
+    names, models = zip(as_input(model), *map(reward_as_input, rewards), strict=True)
+    web_name, web_files = web_as_input(corpus)
     config = web_name | {
-        "model": name,
-        "reward_model": reward_name,
-        "ppo": settings,
+        "models": names,
+        "weights": [weight for _, weight in sources],
+        method: settings,
         "browser": browser,
         "sampler": sampler,
         "hardware": hardware,
         "seed": seed,
     }
-    files = [questions, *([validation] if validation else [])]
-    run_stage(out, config, [*files, *web_files, *models], work)
+    files = [*(path for path, _ in sources), *([validation] if validation else []), *web_files]
+    files += [path for each in models for path in each]
+    run_stage(out, config, files, work, on_all_ranks=True)
 
 
-def _shuffled_forever(questions: Sequence[str], seed: int) -> Iterator[str]:
-    random = Random(seed)
-    while True:
-        yield from random.sample(questions, len(questions))
-
-
-def _validate(ppo: PPO, questions: Sequence[str], seed: int) -> dict[str, float]:
-    """In order of importance: answering more questions comes before a higher reward."""
-    if not questions:
-        return {}
-    episodes = [rollout.episode for rollout in ppo.actor.roll_out(questions, 1, seed)]
-    scores = [score for score in ppo.scorer(episodes) if score is not None]
-    result = {"validation_answered": len(scores) / len(episodes)}
-    return result | ({"validation_reward": fmean(scores)} if scores else {})
+def check_rl(method: str, settings: RLSettings, browser: BrowserSettings) -> None:
+    if settings.questions < world_size():
+        raise UserError(f"{method}.questions must be at least {world_size()}: one for each rank")
+    if (settings.min_actions or 0) > browser.max_actions:
+        raise UserError(f"{method}.min_actions is over browser.max_actions, {browser.max_actions}")

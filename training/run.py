@@ -13,6 +13,7 @@ from ..policy.rollouts import Actor
 from ..reward.model import RewardModel
 from ..reward.selection import best_of_n
 from .recipe import Recipe
+from .rl_settings import Method
 
 RUN_FILE = "run.json"
 
@@ -23,8 +24,8 @@ class RunFile(Record):
 
 def start_run(folder: Path, recipe: Recipe) -> None:
     """Other settings redo some stages, but a slip of the hand must not replace a whole run."""
-    if (folder / "bc").is_dir() and (folder / RUN_FILE).is_file():
-        if _subject(_read_recipe(folder)) != _subject(recipe):
+    if any(folder.glob("bc*")) and (folder / RUN_FILE).is_file():
+        if _subject(read_recipe(folder)) != _subject(recipe):
             raise UserError(
                 f"{folder} holds a run on another corpus or model; choose another --out"
             )
@@ -41,7 +42,7 @@ def _subject(recipe: Recipe) -> list[str]:
     ]
 
 
-def _read_recipe(folder: Path) -> Recipe:
+def read_recipe(folder: Path) -> Recipe:
     path = folder / RUN_FILE
     if not path.is_file():
         raise UserError(f"{folder}: not a run; make one with `webgpt run --out {folder}`")
@@ -52,9 +53,9 @@ class Run:
     """A trained run. By default it is the paper's best system: best-of-n over the cloned policy."""
 
     def __init__(
-        self, folder: Path, *, corpus: Path | None = None, policy: Literal["bc", "ppo"] = "bc"
+        self, folder: Path, *, corpus: Path | None = None, policy: Literal["bc"] | Method = "bc"
     ) -> None:
-        self.recipe = _read_recipe(folder)
+        self.recipe = read_recipe(folder)
         for stage in (policy, "reward"):
             if not (folder / stage).is_dir():
                 raise UserError(f"{folder}: the run has not finished its {stage} stage")

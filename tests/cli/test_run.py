@@ -111,7 +111,7 @@ def test_each_stage_is_a_command(webgpt, tiny_run, tiny_model, tiny_encoder, tmp
     )
     log = [json.loads(line) for line in (tmp_path / "ppo" / "log.jsonl").read_text().splitlines()]
     best = max(
-        log, key=lambda r: (r["validation_answered"], r.get("validation_reward", 0), r["step"])
+        log, key=lambda r: (r["held_out_answered"], r.get("held_out_reward", 0), r["step"])
     )
     assert len(read_card(tmp_path / "ppo").questions["ppo"]) == 2 * best["step"]
 

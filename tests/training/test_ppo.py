@@ -4,32 +4,20 @@ from random import Random
 import pytest
 import torch
 
-from webgpt.data import BrowserSettings, UserError
-from webgpt.env import Corpus
-from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
+from webgpt.data import UserError
 from webgpt.policy.turns import Decision, Turn
-from webgpt.training.advantages import clipped_loss, gae, token_rewards
-from webgpt.training.ppo import PPO, PPOSettings
+from webgpt.training import GRPOSettings, PPOSettings, WinnersSettings
+from webgpt.training.advantages import centred, clipped_loss, gae, token_rewards
 
 QUESTIONS = ["Why is the sky blue?", "How do bees make honey?"]
 
 
-def by_length(episodes):
-    return [float(len(episode.steps)) for episode in episodes]
+def assess(loop, rollouts):
+    return loop.learner.assess(rollouts, [float(len(each.episode.steps)) for each in rollouts])
 
 
-@pytest.fixture
-def make_ppo(tiny_model, starter_corpus):
-    def make(scorer=by_length, model=tiny_model, precision="fp32", max_actions=3, **settings):
-        hardware = HardwareSettings(precision=precision)
-        policy, reference = (Policy(model, hardware, train=True) for _ in range(2))
-        sampler = SamplerSettings(temperature=0.7, max_command_tokens=8, max_answer_tokens=8)
-        browser = BrowserSettings(max_actions=max_actions, results=2, snippet_chars=40)
-        torch.manual_seed(0)
-        actor = Actor(policy, Corpus(starter_corpus), browser, sampler)
-        return PPO(actor, reference, scorer, PPOSettings(**settings))
-
-    return make
+def shared(**settings):
+    return PPOSettings(value_model="shared", **settings)
 
 
 def test_gae_matches_values_worked_by_hand():
@@ -79,97 +67,141 @@ def test_the_clip_stops_the_gradient_and_a_huge_ratio_stays_finite():
     assert log_probs.grad.tolist() == pytest.approx([-1.10517, 0, 0, 1.64872, 0], abs=1e-4)
 
 
-def test_longer_pages_and_forced_tokens_change_no_advantage(make_ppo):
-    ppo = make_ppo(kl_coefficient=0)
-    rollouts = list(ppo.actor.roll_out(QUESTIONS, 8, seed=0))
+def test_grpo_scales_scores_within_their_group_and_a_tie_teaches_nothing():
+    scores = centred([1.0, 3.0, 50.0, 50.0, None, 2.0], "aabbcc", scaled=True)
+    assert scores == pytest.approx([-1, 1, 0, 0, -1, 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", [PPOSettings, GRPOSettings])
+def test_longer_pages_and_forced_tokens_change_no_advantage(make_loop, kind):
+    loop = make_loop(kind(kl_coefficient=0))
+    rollouts = list(loop.actor.roll_out(QUESTIONS, 8, seed=0))
 
     def padded(turn):
         decisions = [replace(each, index=each.index + 40) for each in turn.decisions]
         return Turn((9,) * 100 + turn.prompt, [9] * 40 + turn.action, decisions)
 
     longer = [replace(each, turns=[padded(turn) for turn in each.turns]) for each in rollouts]
-    advantages = ppo.assess(rollouts)[0].advantages
+    advantages = assess(loop, rollouts)[0].advantages
     assert advantages.std() > 0.5
-    assert torch.equal(advantages, ppo.assess(longer)[0].advantages)
+    assert torch.equal(advantages, assess(loop, longer)[0].advantages)
 
 
-def test_the_first_turn_of_an_episode_gets_its_final_reward(make_ppo):
-    ppo = make_ppo(kl_coefficient=0, gae_lambda=1)
-    rollouts = list(ppo.actor.roll_out(QUESTIONS[:1], 16, seed=0))
-    experience, _ = ppo.assess(rollouts)
-    scores = torch.tensor(by_length([each.episode for each in rollouts]))
+def test_the_first_turn_of_an_episode_gets_its_final_reward(make_loop):
+    loop = make_loop(PPOSettings(kl_coefficient=0, gae_lambda=1))
+    rollouts = list(loop.actor.roll_out(QUESTIONS[:1], 16, seed=0))
+    experience, _ = assess(loop, rollouts)
+    scores = torch.tensor(experience.scores)
     assert scores.max() == 3 and scores.min() == 1
-    firsts = [experience.returns[experience.rows[each.turns[0]][0]] for each in rollouts]
+    firsts = [each[0] for each in experience.batch.by_episode(experience.returns)]
     assert torch.allclose(torch.stack(firsts), scores - scores.mean(), atol=1e-5)
 
 
-def test_a_value_comes_from_the_position_that_predicts_the_token(make_ppo):
-    ppo = make_ppo()
-    (rollout,) = ppo.actor.roll_out(QUESTIONS[:1], 1, seed=0)
+@pytest.mark.parametrize("value_model", ["separate", "shared"])
+def test_a_value_comes_from_the_position_that_predicts_the_token(make_loop, value_model):
+    loop = make_loop(PPOSettings(value_model=value_model))
+    value = loop.learner.value
+    for weight in value.model.parameters():
+        torch.nn.init.normal_(weight, std=0.3)
+    (rollout,) = loop.actor.roll_out(QUESTIONS[:1], 1, seed=0)
     decisions = [Decision(0, None, 1.0, -1.0), Decision(2, None, 1.0, -1.0)]
     actions = ([5, 6, 7], [5, 6, 8], [4, 6, 7])
     rollouts = [replace(rollout, turns=[Turn((1, 2), each, decisions)]) for each in actions]
-    same, other_token, other_past = ppo.assess(rollouts)[0].features.split(2)
+    experience, _ = assess(loop, rollouts)
+    (pack,) = experience.batch.packs
+    values = value(pack, experience.reference.features)[torch.tensor(pack.rows).argsort()]
+    same, other_token, other_past = values.split(2)
     assert torch.allclose(same, other_token, atol=1e-6)
     assert torch.allclose(same[0], other_past[0]) and not torch.allclose(same[1], other_past[1])
 
 
-def test_what_the_model_makes_of_other_positions_cannot_leak_in(make_ppo):
-    ppo = make_ppo()
-    rollouts = list(ppo.actor.roll_out(QUESTIONS, 4, seed=0))
-    clean = ppo.assess(rollouts)[0]
-    first = ppo.reference.model.model.norm.register_forward_hook(
+def test_the_separate_value_model_learns_and_leaves_the_policy_alone(make_loop):
+    loop = make_loop(PPOSettings(learning_rate=1e-9, value_learning_rate=3e-3, samples=16))
+    before = [each.clone() for each in loop.learner.policy.model.parameters()]
+    log = [loop.iterate(loop.task.questions, step) for step in range(1, 11)]
+    assert log[0]["explained_variance"] == pytest.approx(0, abs=1e-6)
+    assert log[-1]["explained_variance"] > 0.3
+    after = loop.learner.policy.model.parameters()
+    assert all(torch.allclose(a, b, atol=1e-6) for a, b in zip(before, after, strict=True))
+
+
+def test_what_the_model_makes_of_other_positions_cannot_leak_in(make_loop):
+    loop = make_loop(shared())
+    rollouts = list(loop.actor.roll_out(QUESTIONS, 4, seed=0))
+    clean = assess(loop, rollouts)[0]
+    first = loop.learner.reference.model.model.norm.register_forward_hook(
         lambda _, __, hidden: hidden.index_fill(1, torch.arange(5), torch.nan)
     )
     with first:
-        poisoned = ppo.assess(rollouts)[0]
+        poisoned = assess(loop, rollouts)[0]
     assert torch.equal(clean.advantages, poisoned.advantages)
 
 
 @pytest.mark.parametrize(("precision", "gap"), [("fp32", 1e-4), ("bf16", 0.5)])
 def test_the_first_ratio_is_one_despite_temperature_and_dropout(
-    make_ppo, make_model, precision, gap
+    make_loop, make_model, precision, gap
 ):
     model = make_model("gpt2", resid_pdrop=0.5, attn_pdrop=0.5, initializer_range=0.2)
-    log = make_ppo(model=model, precision=precision, minibatches=1).iterate(QUESTIONS, seed=0)
-    assert log["clip_share"] == 0
-    assert log["sampler_gap"] < gap
-    assert abs(log["kl"]) < 1e-3 and abs(log["kl_k3"]) < 1e-3
-    assert log["entropy"] > 0
-
-
-def test_the_logged_kl_is_the_one_that_is_penalised(make_ppo):
-    ppo = make_ppo(lambda episodes: [0.0] * len(episodes), kl_coefficient=0.5, gae_lambda=1)
-    with torch.no_grad():
-        ppo.reference.model.lm_head.weight.mul_(0.2)
-    rollouts = list(ppo.actor.roll_out(QUESTIONS[:1], 32, seed=0))
-    experience, log = ppo.assess(rollouts)
-    reference, _ = ppo._read(ppo.reference, experience.rows)
-    lengths = [sum(len(turn.decisions) for turn in each.turns) for each in rollouts]
-    kls = torch.stack(
-        [each.sum() for each in (experience.old_log_probs - reference).split(lengths)]
+    loop = make_loop(
+        PPOSettings(minibatches=1, learning_rate=1e-2), model=model, precision=precision
     )
-    firsts = torch.stack([each[0] for each in experience.returns.split(lengths)])
+    first, second = (loop.iterate(loop.task.questions, step) for step in (1, 2))
+    assert first["clip_share"] == second["clip_share"] == 0
+    assert max(first["sampler_gap"], second["sampler_gap"]) < gap  # it samples with new weights
+    assert abs(first["kl"]) < 1e-3 and abs(first["kl_k3"]) < 1e-3 < second["kl_k3"]
+    assert first["entropy"] > 0
+
+
+def test_the_logged_kl_is_the_one_that_is_penalised(make_loop):
+    loop = make_loop(shared(kl_coefficient=0.5, gae_lambda=1))
+    with torch.no_grad():
+        loop.learner.reference.model.lm_head.weight.mul_(0.2)
+    rollouts = list(loop.actor.roll_out(QUESTIONS[:1], 32, seed=0))
+    experience, log = loop.learner.assess(rollouts, [0.0] * 32)
+    by_episode = experience.batch.by_episode
+    log_ratios = by_episode(experience.old_log_probs - experience.reference.log_probs)
+    kls = torch.stack([each.sum() for each in log_ratios])
+    firsts = torch.stack([each[0] for each in by_episode(experience.returns)])
     assert log["kl"] == pytest.approx(kls.mean().item(), abs=1e-4)
     assert torch.allclose(firsts, -0.5 * (kls - log["kl"]), atol=1e-4)
     assert log["kl_k3"] > 0
 
 
-def test_a_gradient_that_is_not_finite_is_never_applied_and_stops_the_run(make_ppo):
-    ppo = make_ppo(lambda episodes: [torch.nan] * len(episodes))
-    before = {name: each.clone() for name, each in ppo.policy.model.state_dict().items()}
+def test_a_gradient_that_is_not_finite_is_never_applied_and_stops_the_run(make_loop):
+    loop = make_loop(shared())
+    loop.task.scorer = lambda episodes, _: [torch.nan] * len(episodes)
+    model = loop.learner.policy.model
+    before = {name: each.clone() for name, each in model.state_dict().items()}
     with pytest.raises(UserError, match="non-finite"):
-        ppo.iterate(QUESTIONS, seed=0)
-    assert all(
-        torch.equal(before[name], each) for name, each in ppo.policy.model.state_dict().items()
-    )
+        for step in (1, 2):
+            loop.iterate(loop.task.questions, step)
+    assert all(torch.equal(before[name], each) for name, each in model.state_dict().items())
 
 
-def test_ppo_learns_a_two_step_episode_from_its_final_reward(make_ppo):
-    def search_then_decline(episodes):
-        return [float((len(each.steps), each.stop_reason) == (2, "nonsense")) for each in episodes]
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+@pytest.mark.parametrize("extra", [{}, {"lora_rank": 2}, {"gradient_checkpointing": True}])
+def test_sharing_the_frozen_layers_changes_no_update(make_loop, make_model, family, extra):
+    model = make_model(family, num_hidden_layers=3, initializer_range=0.2)
+    settings = PPOSettings(trainable_layers=1, learning_rate=1e-2, **extra)
+    plain_settings = settings.model_copy(update={"gradient_checkpointing": False})
+    fast, plain = make_loop(settings, model=model), make_loop(plain_settings, model=model)
+    plain.learner.settings = settings.model_copy(update={"trainable_layers": None})
+    passes = {}
+    for name, loop in {"fast": fast, "plain": plain}.items():
+        rollouts, learner = list(loop.actor.roll_out(QUESTIONS, 4, seed=0)), loop.learner
+        calls = passes[name] = []
+        for each in (learner.policy, learner.reference, learner.value.network):
+            first = next(m for n, m in each.model.named_modules() if n.endswith(".0.mlp"))
+            first.register_forward_hook(lambda *_, calls=calls: calls.append(1))
+        learner.learn(assess(loop, rollouts)[0], seed=0)
+    assert 5 * len(passes["fast"]) == len(passes["plain"])
+    torch.testing.assert_close(fast.learner.tensors(), plain.learner.tensors())
 
-    ppo = make_ppo(search_then_decline, max_actions=2, samples=24, learning_rate=5e-3)
-    rewards = [ppo.iterate(QUESTIONS, seed)["reward"] for seed in range(25)]
-    assert rewards[0] < 0.3 and sum(rewards[-3:]) / 3 > 0.9
-    assert ppo.value[3].weight.abs().sum() > 0
+
+def test_only_each_questions_best_answer_is_cloned(make_loop):
+    loop = make_loop(WinnersSettings())
+    rollouts = list(loop.actor.roll_out([*QUESTIONS, "Why?"], 3, seed=0))
+    scores = [-1.0, 4.0, None, -7.0, None, -9.0, None, None, None]
+    assert loop.learner.assess(rollouts, scores)[0].batch.rollouts == [rollouts[1], rollouts[3]]
+    with pytest.raises(UserError, match="no sample"):
+        loop.learner.assess(rollouts, [None] * 9)

@@ -50,7 +50,7 @@ def test_a_run_answers_from_a_site_and_again_offline(served, live, webgpt, tiny_
 def test_ppo_goes_on_from_where_the_web_stopped_it(
     served, live, webgpt, tiny_run, questions, tmp_path, monkeypatch
 ):
-    from webgpt.training.ppo import PPO
+    from webgpt.training.rl_loop import Loop
 
     def train(out, ok=True):
         models = ["--model", tiny_run / "bc", "--reward", tiny_run / "reward"]
@@ -60,20 +60,20 @@ def test_ppo_goes_on_from_where_the_web_stopped_it(
         options += ["--corpus", web.path, "--out", tmp_path / out]
         return webgpt("train", "ppo", questions, *models, *options, ok=ok).stderr
 
-    web, iterate, seeds = live(), PPO.iterate, []
+    web, iterate, steps = live(), Loop.iterate, []
 
-    def spend_the_budget_in_the_first(self, batch, seed):
-        seeds.append(seed)
-        log = iterate(self, batch, seed)
-        if len(seeds) == 1:
+    def spend_the_budget_in_the_first(self, batch, step):
+        steps.append(step)
+        log = iterate(self, batch, step)
+        if len(steps) == 1:
             live("budget=0")
         return log
 
-    monkeypatch.setattr(PPO, "iterate", spend_the_budget_in_the_first)
+    monkeypatch.setattr(Loop, "iterate", spend_the_budget_in_the_first)
     assert "1 iteration(s) are saved" in train("resumed", ok=False).splitlines()[-1]
     live("budget=none")
     train("resumed")
-    assert seeds == ["0 1", "0 2", "0 2"] and not list(tmp_path.glob(".*.stopped"))
+    assert steps == [1, 2, 2] and not list(tmp_path.glob(".*.partial"))
     assert "up to date" in train("resumed")
 
     live("offline=true")

@@ -1,0 +1,74 @@
+"""Two CPU processes under `accelerate launch` do what one does."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+FSDP = {"ACCELERATE_USE_FSDP": "true", "FSDP_VERSION": "2"}
+JOBS = {
+    "bc": {"stage": "bc", "epochs": 1, "command_share": 0.2},
+    "reward": {"stage": "reward", "epochs": 1},
+    "ppo": {"stage": "ppo", "min_actions": 1, "answer_episodes": 2},
+    "grpo": {"stage": "grpo", "trainable_layers": 1},
+    "winners": {"stage": "winners", "lora_rank": 2},
+    "sharded ppo": {"stage": "ppo", "ema_decay": 0.9, "gradient_checkpointing": True},
+    "sharded grpo": {"stage": "grpo", "lora_rank": 2, "trainable_layers": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def by_two(tiny_run, tmp_path_factory):
+    folder, jobs = tmp_path_factory.mktemp("ranks"), []
+    for name, job in JOBS.items():
+        job = job | {"run": str(tiny_run), "out": str(folder / name), "minutes": 9}
+        job["environment"] = FSDP if "sharded" in name else {}
+        jobs += [job | {"stop_at": 1}, job] if name == "sharded ppo" else [job]
+    jobs.append(jobs[-3] | {"out": str(folder / "stopped")})
+    (folder / "jobs.json").write_text(json.dumps(jobs))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"]
+    launch += ["--num_processes=2", "--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
+    script = [Path(__file__).with_name("stages.py"), folder / "jobs.json"]
+    done = subprocess.run([*launch, *script], capture_output=True, text=True, timeout=400)
+    assert done.returncode == 0, done.stderr[-6000:]
+    assert done.stderr.count("Going on after step 1.") == 1
+    return folder
+
+
+def log_of(folder):
+    rows = [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+    return [row | {"seconds": 0} for row in rows]
+
+
+def assert_same_update(start, first, second):
+    """Adam turns rounding in a tiny gradient into a whole step, so they are compared as wholes."""
+    start, first, second = (load_file(e / "model.safetensors") for e in (start, first, second))
+    assert first.keys() == second.keys()
+    names = start.keys() & first.keys()
+    update = torch.cat([(first[name] - start[name]).flatten() for name in names]).norm()
+    gap = torch.cat([(first[name] - second[name]).flatten() for name in names]).norm()
+    assert gap < 0.01 * update
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_two_ranks_make_the_update_that_one_does(by_two, stages, tiny_run, tmp_path, name):
+    stages.run(run=tiny_run, out=tmp_path / "one", minutes=9, **JOBS[name])
+    assert_same_update(tiny_run / "bc", tmp_path / "one", by_two / name)
+    for one, two in zip(log_of(tmp_path / "one"), log_of(by_two / name), strict=True):
+        assert two == pytest.approx(one, rel=2e-3, abs=2e-4)
+    if name == "ppo":  # episodes of unequal length
+        assert all(row["actions"] % 1 for row in log_of(by_two / name))
+
+
+def test_one_process_goes_on_from_the_shards_of_two(by_two, stages, tiny_run, capsys):
+    assert len(list(by_two.glob(".stopped.partial/*/*/step-*/*.distcp"))) == 2
+    stages.run(run=tiny_run, out=by_two / "stopped", **JOBS["sharded ppo"])
+    assert "Going on after step 1." in capsys.readouterr().err
+    assert_same_update(tiny_run / "bc", by_two / "stopped", by_two / "sharded ppo")

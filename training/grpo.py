@@ -1,0 +1,25 @@
+"""GRPO: PPO's objective with no value model. A question's other samples are the baseline."""
+
+import torch
+from torch import Tensor
+
+from ..policy.log import Row
+from .advantages import centred, clipped_loss, k3
+from .learner import Experience, Learner
+from .rl_settings import GRPOSettings
+
+
+class GRPO(Learner[GRPOSettings]):
+    def credit(self, experience: Experience) -> Row:
+        """Every decision of an episode gets that episode's standard score within its group."""
+        batch = experience.batch
+        standard = torch.tensor(centred(experience.scores, batch.groups, scaled=True))
+        experience.advantages[:] = standard.repeat_interleave(torch.tensor(batch.lengths))
+        return {}
+
+    def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:
+        """The KL penalty is a term of the loss, and not of the reward."""
+        old, advantages = experience.old_log_probs[rows], experience.advantages[rows]
+        penalty = k3(log_probs - experience.reference.log_probs[rows])
+        clipped = clipped_loss(log_probs, old, advantages, self.settings.clip)
+        return clipped + self.settings.kl_coefficient * penalty
