@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from .models import prepare_for_models
+
 SKIPS_SHOWN = 20
 
 corpus_app = typer.Typer(
@@ -56,6 +58,8 @@ def build(
     from ..env.semantic import DEFAULT_MODEL, SemanticCorpus
 
     embedding_model = embedding_model or (DEFAULT_MODEL if semantic else None)
+    if embedding_model:
+        prepare_for_models()
     if quotes:
         with replacing_corpus(out) as folder:
             found = (quote for source in sources for quote in read_quotes(source))

@@ -10,6 +10,7 @@ import typer
 
 from ..data.errors import UserError
 from .browse import WEBS
+from .models import prepare_for_models
 
 if TYPE_CHECKING:
     from ..tools.settings import ToolSettings
@@ -88,6 +89,8 @@ def call(
     if not (tools or plugins):
         name = builtin_name(name) or name
         tools = [name]
+    if name in ("QA", "MT", "SemanticSearch"):
+        prepare_for_models()
     toolbox = open_toolbox(tools, plugins, corpus, date, allow, allow_private, overrides)
     try:
         print(toolbox.call_text(name, text))

@@ -143,7 +143,8 @@ class Operation:
             request.data = urlencode(pairs)
         else:
             request.data = (json.dumps(body) if _is_json(kind) else _text(body)).encode()
-        request.headers["Content-Type"] = "application/json" if kind == "*/*" else kind
+        kind = "application/json" if kind == "*/*" else kind
+        request.headers = {**request.headers, "Content-Type": kind}
 
 
 def _is_json(media_type: str) -> bool:

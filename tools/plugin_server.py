@@ -21,6 +21,7 @@ from .tool import ToolError
 MAX_REDIRECTS = 5
 MAX_REPLY_BYTES = 100_000  # as ChatGPT's plugins had
 REDIRECTS = (301, 302, 303, 307, 308)
+ACCEPT = "application/json, text/*;q=0.9, */*;q=0.1"
 HIDDEN = "[key]"
 PRIVATE = "this address is private; add --allow-private if you trust the plugin with it"
 
@@ -45,7 +46,7 @@ class Key:
             mine = f"{self.name}={self.token}"
             request.headers["Cookie"] = f"{others}; {mine}" if others else mine
         elif (self.name, self.token) not in parse_qsl(urlsplit(request.url or "").query):
-            request.prepare_url(request.url, {self.name: self.token})
+            request.prepare_url(request.url or "", {self.name: self.token})
 
     def hide(self, text: str) -> str:
         """Servers echo requests, and a model that has read a key can pass it to another tool."""
@@ -69,8 +70,8 @@ class Server:
 
     def call(self, request: requests.Request) -> str:
         """The reply's text. Nothing is tried twice, since the first try may have had its effect."""
-        request.headers["User-Agent"] = self._settings.user_agent
-        request.headers["Accept"] = "application/json, text/*;q=0.9, */*;q=0.1"
+        ours = {"User-Agent": self._settings.user_agent, "Accept": ACCEPT}
+        request.headers = {**request.headers, **ours}
         try:
             reply = self._follow(prepare(request))
         except PrivateAddress:

@@ -128,7 +128,7 @@ def _spec_source(manifest: str, url: str) -> str:
 
 def _server_url(servers: Any, spec_url: str) -> str:
     """The first server. A relative one, or none, counts from where the spec is served."""
-    first = servers[0] if servers else {"url": "/"}
+    first: Any = servers[0] if servers else {"url": "/"}
     url = first["url"]
     for variable, choices in (first.get("variables") or {}).items():
         url = url.replace(f"{{{variable}}}", str(choices["default"]))

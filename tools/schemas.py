@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import docstring_parser
 import jsonref
@@ -35,7 +35,8 @@ def describe_function(function: Callable[..., Any]) -> tuple[str, Schema]:
         is_named = each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
         if not is_named or each.annotation is each.empty:
             raise TypeError(f"{function.__name__}: {each} must be a named parameter with a type")
-    schema = inlined(with_references(TypeAdapter(function).json_schema(schema_generator=_Untitled)))
+    adapter = TypeAdapter(cast(Any, function))
+    schema = inlined(with_references(adapter.json_schema(schema_generator=_Untitled)))
     schema.pop("$defs", None)
     properties = schema.setdefault("properties", {})
     for each in text.params:

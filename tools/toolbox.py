@@ -1,5 +1,6 @@
 """The one door through which a loop runs a tool: arguments, then permission, then the call."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,9 @@ from .tool import Arguments, Tool, ToolError
 
 MAX_RESULT_CHARS = 4000
 CUT = "… (cut)"
+
+# Escape codes could redraw the terminal on which a person confirms; surrogates break tokenizers.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -78,5 +82,5 @@ class Toolbox:
         return self.call(name, self[name].arguments_from_text(text))
 
     def _capped(self, text: str) -> str:
-        text = text.encode(errors="replace").decode()  # no tokenizer takes a lone surrogate
+        text = _UNPRINTABLE.sub("", text)
         return text if len(text) <= self._max_chars else text[: self._max_chars - len(CUT)] + CUT
