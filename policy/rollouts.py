@@ -7,7 +7,9 @@ from itertools import chain
 from random import Random
 
 from ..data.checkpoints import Stopped, stop_was_asked
+from ..data.errors import UserError
 from ..data.progress import progress
+from ..data.ranks import together
 from ..data.records import BrowserSettings, Episode
 from ..data.text import CITATION, strip_citations, words
 from ..env.browser import Browser
@@ -19,6 +21,7 @@ from .sampler import PromptMemory, sample_turns
 from .settings import SamplerSettings
 from .tuning import plain_weights
 from .turns import Turn
+from .vllm import connect
 
 
 @dataclass
@@ -67,6 +70,10 @@ class Actor:
     browser: BrowserSettings
     sampler: SamplerSettings
 
+    def __post_init__(self) -> None:
+        """With a vLLM server, all ranks must make the actor together."""
+        self.take_weights(self.policy)
+
     def roll_out(
         self,
         questions: Sequence[str],
@@ -111,7 +118,9 @@ class Actor:
 
     def take_weights(self, trained: Policy) -> None:
         """Samples with that policy's weights from now on. All ranks must call this."""
-        if trained is not self.policy:
+        if url := self.sampler.vllm_url:
+            together(lambda: connect(url)).take_weights(trained, holder=self)
+        elif trained is not self.policy:
             ours = dict(self.policy.model.named_parameters())
             for name, weight in plain_weights(trained.model):
                 ours[name].detach().copy_(weight)
@@ -146,7 +155,12 @@ class Actor:
         codec = self.policy.codec
         prompts = [next_prompt(agent.browser, codec, self.sampler) for agent in agents]
         randoms = [agent.random for agent in agents]
-        turns = sample_turns(self.policy, prompts, randoms, self.sampler, memory)
+        if not (url := self.sampler.vllm_url):
+            turns = sample_turns(self.policy, prompts, randoms, self.sampler, memory)
+        elif connect(url).is_held_by(self):
+            turns = connect(url).sample_turns(self.policy, prompts, randoms, self.sampler)
+        else:
+            raise UserError(f"{url} now has another actor's weights; call take_weights first")
         for agent, turn in zip(agents, turns, strict=True):
             agent.turns.append(turn)
         return [codec.decode(turn.action) for turn in turns]

@@ -1,10 +1,12 @@
 """How a policy samples, and what it runs on."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_serializer, model_validator
 
 from ..data.records import Settings
+
+VLLM_LEAST_TEMPERATURE = 0.01  # it raises a lower one to this
 
 
 class SamplerSettings(Settings):
@@ -19,6 +21,31 @@ class SamplerSettings(Settings):
     max_command_tokens: int = Field(default=64, ge=8)  # chosen tokens; forced ones are free
     max_answer_tokens: int = Field(default=256, ge=8)
     batch_size: int = Field(default=64, ge=1)  # episodes that step together
+    vllm_url: str | None = None  # a server that samples in this process's place
+
+    @field_validator("vllm_url")
+    @classmethod
+    def _is_a_server(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("http://", "https://")):
+            raise ValueError("must be like http://localhost:8000")
+        return url and url.rstrip("/").removesuffix("/v1")
+
+    @model_validator(mode="after")
+    def _vllm_can_honour(self) -> Self:
+        beyond_vllm = {
+            "text_temperature=none": self.text_temperature not in (None, self.temperature),
+            "stratify=false": self.stratify,
+            f"temperature={VLLM_LEAST_TEMPERATURE}": self.temperature < VLLM_LEAST_TEMPERATURE,
+        }
+        mends = [f"sampler.{mend}" for mend, is_needed in beyond_vllm.items() if is_needed]
+        if self.vllm_url and mends:
+            raise ValueError(f"vLLM cannot sample as these settings ask; set {' and '.join(mends)}")
+        return self
+
+    @model_serializer(mode="wrap", when_used="json")
+    def _without_the_server(self, dump: Any) -> dict[str, Any]:
+        """No file records it, so a run may go on, or be used, with another server or with none."""
+        return {name: value for name, value in dump(self).items() if name != "vllm_url"}
 
 
 class HardwareSettings(Settings):

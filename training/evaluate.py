@@ -81,7 +81,7 @@ def _sample(
         on_main(partial(write_records, folder / EPISODES, chain(*pools)))
 
     hub_name, folders = as_input(model)
-    config = recipe.model_dump(include={"browser", "sampler", "hardware", "seed"})
+    config = recipe.model_dump(mode="json", include={"browser", "sampler", "hardware", "seed"})
     config |= {"model": hub_name, "questions": questions, "samples": samples}
     out = run / "evaluation" / name
     web_name, web_files = web_as_input(recipe.browsed(run))

@@ -24,6 +24,7 @@ from ..policy.hardware import choose_device
 from ..policy.log import check_trackers
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
+from ..policy.vllm import connect
 from ..reward.train import train_reward
 from .bc import train_bc
 from .choose import choose_epoch
@@ -66,6 +67,8 @@ class Pipeline:
         if recipe.web or recipe.search:
             open_web(recipe.browsed(out))
         choose_device(recipe.hardware)
+        if recipe.sampler.vllm_url:
+            connect(recipe.sampler.vllm_url)
         check_policy(recipe.model)
         backbone = recipe.reward_model or recipe.model
         check_reward_backbone(backbone)
@@ -183,7 +186,7 @@ class Pipeline:
         files = [self.cloned, self.out / "corpus", self._split("reward")]
         files += self._held_out() if self.inputs.comparison_files else []
         config = recipe.model_dump(
-            include={"comparisons", "browser", "sampler", "hardware", "seed"}
+            mode="json", include={"comparisons", "browser", "sampler", "hardware", "seed"}
         )
         config["max_comparisons"] = recipe.data.max_comparisons
         files += self.inputs.comparison_files

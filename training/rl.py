@@ -81,7 +81,8 @@ def train_rl(
         policy = Policy(model, hardware, train=True)
         learner = make_learner(policy, settings)
         # Ranks sample at their own pace, which shards of a model cannot.
-        actor = Actor(Policy(model, hardware) if is_sharded() else policy, web, browser, sampler)
+        needs_copy = is_sharded() and not sampler.vllm_url
+        actor = Actor(Policy(model, hardware) if needs_copy else policy, web, browser, sampler)
         seen = Loop(learner, actor, task, seed).run(folder, Checkpoints(folder, runtime), trackers)
         trained = card.having_seen(method, (each.question for each in seen))
         policy.card = trained.model_copy(update={"browser": browser, "sampler": sampler})

@@ -1,0 +1,208 @@
+"""Sampling on a vLLM server, through TRL's client: ids in and ids out, under the same grammar.
+
+The server holds one policy's weights at a time. Sending them takes every rank; sampling takes no
+other rank, so each goes at its own pace.
+"""
+
+import math
+import weakref
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from random import Random
+from typing import Any, NamedTuple
+
+import requests
+
+from ..data.errors import UserError
+from ..data.ranks import is_main, together
+from ..env.web import WebUnavailable
+from .grammar import Constraint, forced_token
+from .model import Policy
+from .prompts import Prompt
+from .settings import SamplerSettings
+from .tuning import plain_weights
+from .turns import Decision, Turn
+
+CONCURRENCY = 64  # requests from each rank: the size of TRL's connection pool
+FORCED_TOKENS = 256  # in an action, at least. vLLM's limit counts them, and ours does not.
+
+# vLLM takes whatever a request leaves out from the model's generation config.
+NO_RESHAPING = {
+    "top_k": 0,
+    "top_p": 1.0,
+    "min_p": 0.0,
+    "repetition_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    "ignore_eos": True,  # the config's end tokens; ours is in `stop_token_ids`
+}
+
+
+class SamplerUnavailable(WebUnavailable):
+    """Like a search outage, it is no fault of the policy: RL saves and stops."""
+
+
+class Job(NamedTuple):
+    """A turn to carry on."""
+
+    turn: Turn
+    grammar: str | None
+    max_choices: int
+    random: Random
+
+
+class Server:
+    """Get one from `connect`."""
+
+    def __init__(self, url: str) -> None:
+        from trl.generation.vllm_client import VLLMClient
+
+        self.url = url
+        self._holder: weakref.ref[object] | None = None  # weak, or a stage's model would outlive it
+        with self._errors_in_one_line():
+            # TRL's client waits for ever on an address that answers, but not with 200.
+            requests.get(f"{url}/health", timeout=30).raise_for_status()
+            self.client: Any = VLLMClient(base_url=url)
+            config = self.client.get_server_info()
+            self.context: int = config["model_config"]["max_model_len"]
+            backend = config["structured_outputs_config"]["backend"]
+            log_probs = config["model_config"]["logprobs_mode"]
+        for is_met, option in (
+            (backend == "guidance", "--structured-outputs-config.backend guidance"),
+            (log_probs == "processed_logprobs", "--logprobs-mode processed_logprobs"),
+            (
+                config.get("weight_transfer_config"),
+                """--weight-transfer-config '{"backend": "nccl"}'""",
+            ),
+        ):
+            if not is_met:
+                raise UserError(f"restart the vLLM server at {url} with {option}")
+
+    def take_weights(self, policy: Policy, holder: object) -> None:
+        """All ranks must call this: the first sends what they gather."""
+        self._holder, dtype = None, "bfloat16" if policy.bf16 else "float32"
+        announced = [(name, dtype, list(each.shape)) for name, each in plain_weights(policy.model)]
+
+        def send() -> None:
+            weights = plain_weights(policy.model)
+            try:
+                if is_main():
+                    with self._errors_in_one_line():
+                        if self.client.communicator is None:
+                            self.client.init_communicator(policy.device)
+                        self.client.update_named_params(announced, weights)
+                        self.client.reset_prefix_cache()  # it was computed with the old weights
+            finally:
+                for _ in weights:  # even after a failure, no rank may be left in a gather
+                    pass
+
+        together(send)
+        self._holder = weakref.ref(holder)
+
+    def is_held_by(self, holder: object) -> bool:
+        """Whether the last weights were sent for it."""
+        return self._holder is not None and self._holder() is holder
+
+    def sample_turns(
+        self,
+        policy: Policy,
+        prompts: Sequence[Prompt],
+        randoms: Sequence[Random],
+        settings: SamplerSettings,
+    ) -> list[Turn]:
+        """Of `policy`, only the tokenizer is used."""
+        tokens = {p: tuple(p.tokens or policy.encode_prompt(p.text)) for p in set(prompts)}
+        jobs = [
+            Job(Turn(tokens[prompt]), prompt.grammar, prompt.max_choices, random)
+            for prompt, random in zip(prompts, randoms, strict=True)
+        ]
+        satisfied = self._carry_on(policy, jobs, settings.temperature)
+        closings = [
+            job._replace(grammar=prompt.closing)
+            for job, prompt, is_satisfied in zip(jobs, prompts, satisfied, strict=True)
+            if prompt.closing and not is_satisfied and self._room(policy, job.turn) > 0
+        ]
+        self._carry_on(policy, closings, settings.temperature)
+        return [job.turn for job in jobs]
+
+    def _carry_on(self, policy: Policy, jobs: Sequence[Job], temperature: float) -> list[bool]:
+        """Adds to each turn, and tells whether its grammar was satisfied."""
+        asked = [self._request(policy, job, temperature) for job in jobs]
+        with self._errors_in_one_line(), ThreadPoolExecutor(CONCURRENCY) as pool:
+            replies = list(pool.map(self._generate, asked))
+        satisfied = []
+        for job, reply in zip(jobs, replies, strict=True):
+            constraint = policy.codec.constraint(job.grammar) if job.grammar else None
+            walk(job.turn, reply, constraint, job.max_choices, temperature)
+            has_ended = job.turn.action[-1:] == [policy.codec.end]
+            satisfied.append(has_ended or not constraint or constraint.is_complete)
+        return satisfied
+
+    def _request(self, policy: Policy, job: Job, temperature: float) -> dict[str, Any]:
+        if (room := self._room(policy, job.turn)) < 1:
+            raise UserError(
+                f"a prompt of {len(job.turn.prompt)} tokens fills the vLLM server's context; "
+                "restart it with a larger --max-model-len"
+            )
+        return NO_RESHAPING | {
+            "prompt": [[*job.turn.prompt, *job.turn.action]],
+            "temperature": temperature,
+            "seed": job.random.getrandbits(63),
+            "max_tokens": min(job.max_choices + (FORCED_TOKENS if job.grammar else 0), room),
+            "stop_token_ids": [policy.codec.end],
+            "structured_outputs": {"grammar": job.grammar} if job.grammar else None,
+        }
+
+    def _room(self, policy: Policy, turn: Turn) -> int:
+        return min(policy.context, self.context) - len(turn.prompt) - len(turn.action)
+
+    def _generate(self, request: dict[str, Any]) -> list[tuple[int, float]]:
+        reply = self.client.generate(request["prompt"], generation_kwargs=request)
+        log_probs = [math.nan if each[0] is None else each[0] for each in reply["logprobs"][0]]
+        return list(zip(reply["completion_ids"][0], log_probs, strict=True))
+
+    @contextmanager
+    def _errors_in_one_line(self) -> Iterator[None]:
+        try:
+            yield
+        except ImportError as error:
+            raise UserError("sampler.vllm_url needs vLLM: pip install 'webgpt[vllm]'") from error
+        except Exception as error:  # TRL's client raises nothing narrower
+            cause = " ".join(str(error).split())[:300]
+            raise SamplerUnavailable(f"the vLLM server at {self.url} failed: {cause}") from error
+
+
+@cache
+def connect(url: str) -> Server:
+    """Once in a process, so that all its stages share one channel for the weights."""
+    return Server(url)
+
+
+def walk(
+    turn: Turn,
+    sampled: Sequence[tuple[int, float]],
+    constraint: Constraint | None,
+    max_choices: int,
+    temperature: float,
+) -> None:
+    """Follows the grammar over the server's tokens, to find where the policy had a choice.
+
+    Tokens past the last allowed choice are dropped, which changes none of those before them.
+    """
+    limit = len(turn.decisions) + max_choices
+    for token, log_prob in sampled:
+        allowed = constraint.allowed() if constraint else None
+        if allowed and not int.from_bytes(allowed, "little") >> token & 1:
+            raise UserError(
+                "the vLLM server sampled a token outside the grammar; "
+                "it must serve this policy's own model, with no reasoning parser"
+            )
+        if forced_token(allowed) is None:
+            if len(turn.decisions) == limit:
+                return
+            turn.decisions.append(Decision(len(turn.action), allowed, temperature, log_prob))
+        turn.action.append(token)
+        if constraint:
+            constraint.take(token)
