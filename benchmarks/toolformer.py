@@ -65,7 +65,7 @@ def by_hash(questions: list[Question]) -> list[Question]:
 
 
 @app.command()
-def split(mawps: Path, out: Path, held_out: int = 150) -> None:
+def split(mawps: Path, out: Path, train: int = 1000, held_out: int = 150) -> None:
     """MAWPS as questions and answers alone: the equations go no further."""
     problems = [
         # Its text comes tokenized, with a space before punctuation.
@@ -76,7 +76,7 @@ def split(mawps: Path, out: Path, held_out: int = 150) -> None:
         for each in by_hash(read_questions(mawps))
     ]
     write_records(out / "held-out.jsonl", problems[:held_out])
-    write_records(out / "train.jsonl", problems[held_out:])
+    write_records(out / "train.jsonl", problems[held_out : held_out + train])
 
 
 @app.command()

@@ -170,7 +170,7 @@ def generate(
 
 def _learned_tools(model: str) -> list[str]:
     from ..tools.builtin import builtin_name
-    from ..training.toolformer import learned_tools
+    from ..tools.inline import learned_tools
 
     names = learned_tools(model)
     if own := [name for name in names if not builtin_name(name)]:

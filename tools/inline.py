@@ -4,14 +4,27 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
+from ..data.files import read_json, validate
+from ..data.records import Record
 from .toolbox import Toolbox
 
 START = " ["  # the paper's <API>. The vocabulary is unchanged, so this is an ordinary token
 ARROW = "→"
+CARD = "toolformer.json"  # in a fine-tuned model's folder
 MAX_RESULT_CHARS = 300
 # What may stand between a call's parentheses. Python and llguidance read it alike.
 INPUT = rf"[^\n\[\]{ARROW}]*"
+
+
+class ToolCard(Record):
+    tools: list[str]  # those that the model has seen called
+
+
+def learned_tools(model: str | Path) -> list[str]:
+    path = Path(model) / CARD
+    return validate(ToolCard, read_json(path), str(path)).tools if path.is_file() else []
 
 
 def as_data(result: str) -> str:

@@ -5,9 +5,9 @@ The paper's steps, in order: `prompting.few_shot_prompt`, `sampling.choose_posit
 `annotation.merge_calls` and `fine_tuning.fine_tune`.
 """
 
-from .fine_tuning import fine_tune, learned_tools
+from .fine_tuning import fine_tune
 from .report import Report
 from .settings import ToolformerSettings
 from .stage import annotate
 
-__all__ = ["Report", "ToolformerSettings", "annotate", "fine_tune", "learned_tools"]
+__all__ = ["Report", "ToolformerSettings", "annotate", "fine_tune"]

@@ -10,33 +10,23 @@ from trl.trainer.sft_config import SFTConfig
 
 from ...data.checkpoints import Checkpoints
 from ...data.errors import UserError
-from ...data.files import read_json, read_records, validate, write_text
+from ...data.files import read_records, write_text
 from ...data.progress import note
 from ...data.ranks import on_main
-from ...data.records import Record
 from ...data.stage import run_stage
 from ...policy.checkpoint import as_input
 from ...policy.log import Trackers, write_log
 from ...policy.model import Policy
 from ...policy.trainer import Selection, run_trainer, trainer_arguments
 from ...policy.tuning import tune
+from ...tools.inline import CARD, ToolCard
 from ...tools.inline_decoding import start_token
 from ..bc import IGNORED, CloningTrainer
 from .records import AnnotatedText
 from .settings import ToolformerSettings
 
 TEXTS = "texts.jsonl"
-CARD = "toolformer.json"
 WARM_UP = 0.1  # of all steps
-
-
-class ToolCard(Record):
-    tools: list[str]  # those that the model has seen called
-
-
-def learned_tools(model: str | Path) -> list[str]:
-    path = Path(model) / CARD
-    return validate(ToolCard, read_json(path), str(path)).tools if path.is_file() else []
 
 
 def limit_per_tool(texts: Iterable[AnnotatedText], limit: int) -> Iterator[AnnotatedText]:
