@@ -1,7 +1,7 @@
 """From plain texts to texts with calls: choose positions, sample, execute, filter, merge."""
 
 import datetime
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -90,23 +90,41 @@ def annotate_with(
     setup: Any,
 ) -> list[Trial]:
     """One trial for each text. Every batch is saved, and what is saved is not done again."""
-    # Neither of these changes what becomes of a given text.
-    shaping = settings.annotation.model_dump(exclude={"batch_size", "heuristics"})
-    setup = [setup, tool, few_shot, settings.thresholds(tool), shaping, settings.seed]
-    journal = Journal(journal_path, Trial, setup)
+    limits, size = settings.thresholds(tool), settings.annotation.batch_size
+    # What is left out here does not change the calls that are sampled for a given text.
+    sampling = limits.model_dump(exclude={"min_gain"})
+    sampling |= settings.annotation.model_dump(exclude={"batch_size", "heuristics", "max_chars"})
+    journal = Journal(journal_path, Trial, [setup, tool, few_shot, sampling, settings.seed])
     by_key = {digest(text): text for text in texts}
     if left := journal.missing(by_key):
-        policy, size = load_policy(), settings.annotation.batch_size
+        policy = load_policy()
         left = _fitting(policy, few_shot, {key: by_key[key] for key in left}, settings)
         shared = read_few_shot(policy, few_shot)
-        with progress(tool, total=len(left)) as bar:
-            for keys in (left[start : start + size] for start in range(0, len(left), size)):
-                batch = [by_key[key] for key in keys]
-                trials = try_tool(policy, toolbox, tool, few_shot, shared, batch, settings)
-                for key, trial in zip(keys, trials, strict=True):
-                    journal.add(key, trial)
-                bar.update(len(keys))
-    return [journal.done[key] for key in by_key if key in journal.done]
+        for keys in _batches(tool, left, size):
+            batch = [by_key[key] for key in keys]
+            trials = try_tool(policy, toolbox, tool, few_shot, shared, batch, settings)
+            for key, trial in zip(keys, trials, strict=True):
+                journal.add(key, trial)
+
+    done = {key: journal.done[key] for key in by_key if key in journal.done}
+    judged_otherwise = [  # under another min_gain
+        key
+        for key, trial in done.items()
+        if any(call.kept != (call.gain >= limits.min_gain) for call in trial.calls)
+    ]
+    for keys in _batches(f"{tool}, filtering again", judged_otherwise, size):
+        calls = [(done[key].text, call) for key in keys for call in done[key].calls if call.losses]
+        filter_calls(load_policy(), calls, limits.min_gain)
+        for key in keys:
+            journal.add(key, done[key])
+    return list(done.values())
+
+
+def _batches(label: str, keys: list[str], size: int) -> Iterator[list[str]]:
+    with progress(label, total=len(keys)) as bar:
+        for start in range(0, len(keys), size):
+            yield (batch := keys[start : start + size])
+            bar.update(len(batch))
 
 
 def _fitting(

@@ -55,19 +55,22 @@ def prefix_losses(policy: Policy, queries: Sequence[Query]) -> list[float]:
 
 
 def filter_calls(policy: Policy, calls: Sequence[tuple[str, Call]], min_gain: float) -> None:
-    """Sets `losses` and `kept` on calls that have results. Each comes with its text."""
-    with_result = prefix_losses(policy, [(str(call), text, call.offset) for text, call in calls])
-    without_call = prefix_losses(policy, [("", text, call.offset) for text, call in calls])
-    hopeful = []
-    for (text, call), plus, minus in zip(calls, with_result, without_call, strict=True):
+    """Sets `losses` and `kept` on calls, each with its text. No loss is measured twice."""
+    new = [(text, call) for text, call in calls if not call.losses]
+    with_result = prefix_losses(policy, [(str(call), text, call.offset) for text, call in new])
+    without_call = prefix_losses(policy, [("", text, call.offset) for text, call in new])
+    for (_, call), plus, minus in zip(new, with_result, without_call, strict=True):
         call.losses = Losses(with_result=plus, without_call=minus)
-        # The second baseline can only lower the gain, so a call that fails already is spared it.
-        if call.gain >= min_gain:
-            hopeful.append((text, call, call.losses))
 
-    empty = [
-        (write_call(call.tool, call.input, ""), text, call.offset) for text, call, _ in hopeful
+    # The second baseline can only lower the gain, so a call that fails already is spared it.
+    hopeful = [
+        (call.losses, (write_call(call.tool, call.input, ""), text, call.offset))
+        for text, call in calls
+        if call.losses and call.losses.without_result is None and call.gain >= min_gain
     ]
-    for (_, call, losses), loss in zip(hopeful, prefix_losses(policy, empty), strict=True):
+    without_result = prefix_losses(policy, [query for _, query in hopeful])
+    for (losses, _), loss in zip(hopeful, without_result, strict=True):
         losses.without_result = loss
-        call.kept = losses.gain >= min_gain
+
+    for _, call in calls:
+        call.kept = call.gain >= min_gain

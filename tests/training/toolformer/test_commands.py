@@ -58,11 +58,17 @@ def test_a_killed_annotation_goes_on_and_ends_as_a_whole_one(train, tmp_path, mo
     assert tried[4:] == LINES[:3]
 
 
-def test_when_nothing_is_kept_the_counts_are_shown_before_the_error(train, tmp_path):
+def test_when_nothing_is_kept_the_counts_are_shown_before_the_error(train, tmp_path, monkeypatch):
     result = train(ok=False, calculator__min_gain=99)
     assert "rejected, gain" in result.stdout and "0 of 4 texts have calls" in result.stdout
     assert "error: no call was kept" in result.stderr
     assert not (tmp_path / "out/model").exists()
+
+    # A lower threshold needs the third loss, but no new samples.
+    monkeypatch.delattr(annotation, "try_tool")
+    assert "3 of 4 texts have calls" in train("--annotate-only").stdout
+    texts = (tmp_path / "out/annotated/texts.jsonl").read_text()
+    assert texts.count('"without_result"') == 3
 
 
 def test_a_users_tool_needs_a_prompt_and_must_be_read_only(train, tmp_path):
