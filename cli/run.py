@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..data.errors import UserError
 from .models import prepare_for_models
 
 Overrides = Annotated[
@@ -16,8 +17,12 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
 
 def run(
-    out: Annotated[Path, typer.Option(help="The run's folder. Finished stages in it are kept.")],
-    recipe: Annotated[str, typer.Argument(help="starter, squad, eli5 or a TOML file.")] = "starter",
+    recipe: Annotated[
+        str, typer.Argument(help="starter, squad, eli5, paper, gpu, gpu8 or a TOML file.")
+    ] = "starter",
+    out: Annotated[
+        Path | None, typer.Option(help="The run's folder. Finished stages in it are kept.")
+    ] = None,
     data: Annotated[
         list[Path] | None,
         typer.Option(
@@ -27,13 +32,40 @@ def run(
     ] = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only estimate memory, disk and searches.")
+    ] = False,
+    ranks: Annotated[
+        int | None,
+        typer.Option(min=1, help="For --dry-run: processes. By default, as the recipe launches."),
+    ] = None,
+    fsdp: Annotated[
+        bool | None, typer.Option("--fsdp/--ddp", help="For --dry-run: shard the models, or not.")
+    ] = None,
 ) -> None:
     """Run the whole pipeline: corpus, demonstrations, cloning, reward model, PPO and a report.
 
     Example: webgpt run starter --out runs/starter --set evaluation.n=8
     """
+    if not dry_run and (ranks or fsdp is not None):
+        raise UserError(
+            "--ranks, --fsdp and --ddp are for --dry-run; `accelerate launch` runs ranks"
+        )
+    if not (out or dry_run):
+        raise UserError("give --out, the run's folder, or --dry-run")
     prepare_for_models()
     from ..training import load_recipe, run_pipeline
+
+    if dry_run or not out:
+        from ..training.estimate import estimate, launch_config, read_launch
+
+        chosen = load_recipe(recipe, overrides or [], data, downloads=False)
+        config = launch_config(recipe)
+        launched, sharded = read_launch(config)
+        needs = estimate(chosen, ranks or launched, sharded if fsdp is None else fsdp)
+        needs["launch_config"] = config and str(config)
+        print(json.dumps(needs) if as_json else _needs(needs))
+        return
 
     metrics = run_pipeline(load_recipe(recipe, overrides or [], data), out)
     if as_json:
@@ -53,5 +85,42 @@ def _table(systems: dict[str, dict[str, Any]]) -> str:
     metrics = [name for name in wanted if any(name in each for each in systems.values())]
     rows = [["", *metrics]]
     rows += [[name, *(cell(each.get(key)) for key in metrics)] for name, each in systems.items()]
+    return _columns(rows)
+
+
+def _needs(needs: dict[str, Any]) -> str:
+    def gib(size: int) -> str:
+        return f"{size / 2**30:.1f}"
+
+    rows = [["", "GiB a rank", "disk", "checkpoints", "episodes", "most searches", "largest parts"]]
+    for stage in needs["stages"]:
+        largest = sorted(stage["parts"].items(), key=lambda part: -part[1])[:3]
+        rows.append(
+            [
+                stage["name"],
+                *(gib(stage[key]) for key in ("memory", "disk", "checkpoints")),
+                *(f"{stage[key]:,}" for key in ("episodes", "max_searches")),
+                ", ".join(f"{name} {gib(size)}" for name, size in largest),
+            ]
+        )
+    sizes = (f"{name} {count / 1e9:.2f}B" for name, count in needs["parameters"].items())
+    layout = "" if needs["ranks"] == 1 else ", FSDP" if needs["sharded"] else ", DDP"
+    precision, live = "bf16" if needs["bf16"] else "fp32", needs["max_live_searches"]
+    lines = [
+        f"{needs['ranks']} rank(s) on {needs['device']}{layout}, {precision}; {', '.join(sizes)}",
+        f"\n{_columns(rows)}\n",
+        f"Memory: {gib(needs['memory'])} GiB a rank, besides PyTorch's own and any fragmentation.",
+        f"Disk: {gib(needs['peak_disk'])} GiB at the most and {gib(needs['disk'])} at the end, "
+        "besides data and downloads.",
+        f"Searches: at most {live:,} on the live web." if live else "Searches: all offline.",
+    ]
+    if needs["vllm_memory"]:
+        lines.append(f"vLLM server: {gib(needs['vllm_memory'])} GiB, on GPUs of its own.")
+    if needs["launch_config"]:
+        lines.append(f"Config for accelerate launch: {needs['launch_config']}")
+    return "\n".join(lines)
+
+
+def _columns(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -90,8 +90,13 @@ def load_recipe(
     name: str | Path = "starter",
     overrides: Sequence[str] = (),
     data: Path | Sequence[Path] | None = None,
+    *,
+    downloads: bool = True,
 ) -> Recipe:
-    """A built-in recipe or a TOML file, with local `data` and `name=value` overrides on top."""
+    """A built-in recipe or a TOML file, with local `data` and `name=value` overrides on top.
+
+    Without `downloads`, demonstrations at a URL do not bring their browser along.
+    """
     path = BUILT_IN.get(str(name), Path(name))
     values = _read_toml(path)
     base = values.pop("base", None)
@@ -105,11 +110,12 @@ def load_recipe(
         sources = {name: tuple(found) for name, found in find(files).items()}
         recipe = recipe.model_copy(update={"data": recipe.data.model_copy(update=sources)})
     recipe = with_overrides(recipe, overrides)
-    if not recipe.data.demonstrations:
+    given = [each for each in recipe.data.demonstrations if downloads or not _is_url(each)]
+    if not given:
         return recipe
 
     # Given demonstrations bring their browser along. Only the user's own settings outrank it.
-    view = read_demonstrations(resolve(recipe.data.demonstrations))[0].settings
+    view = read_demonstrations(resolve(given))[0].settings
     own = {} if str(name) in BUILT_IN else values.get("browser", {})
     return with_overrides(
         recipe.model_copy(update={"browser": view.model_copy(update=own)}), overrides

@@ -1,0 +1,133 @@
+"""The recipes for GPUs, and estimating what a recipe needs."""
+
+import json
+
+import pytest
+from accelerate.commands.config.config_args import load_config_from_file
+from transformers import AutoConfig
+
+from webgpt.data import Question, write_records
+from webgpt.data.files import read_json_lines
+from webgpt.data.splits import question_id
+from webgpt.policy import Actor
+from webgpt.policy.checkpoint import read_card
+from webgpt.training import PPOSettings, load_recipe, run_pipeline
+from webgpt.training.estimate import estimate, launch_config, read_launch
+
+GIB = 2**30
+# Hidden size, feed-forward size, layers, heads, key heads and vocabulary of the recipes' models.
+SIZES = {
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": ("llama", 2048, 8192, 24, 32, 32, 49152),
+    "Qwen/Qwen2.5-1.5B": ("qwen2", 1536, 8960, 28, 12, 2, 151936),
+    "Qwen/Qwen2.5-7B": ("qwen2", 3584, 18944, 28, 28, 4, 152064),
+}
+
+
+def config_only(name, folder):
+    family, *sizes = SIZES[name]
+    keys = ["hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads"]
+    sizes = dict(zip([*keys, "num_key_value_heads", "vocab_size"], sizes, strict=True))
+    sizes |= {"max_position_embeddings": 8192, "tie_word_embeddings": not name.endswith("-7B")}
+    AutoConfig.for_model(family, **sizes).save_pretrained(folder / name)
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    ("name", "gpus", "billions"), [("paper", 8, 1.71), ("gpu", 1, 1.71), ("gpu8", 8, 7.62)]
+)
+def test_a_recipe_fits_its_80_gb_gpus(webgpt, tmp_path, name, gpus, billions):
+    recipe = load_recipe(name)
+    models = {"model": recipe.model, "reward_model": recipe.reward_model or recipe.model}
+    local = [f"--set={key}={config_only(model, tmp_path)}" for key, model in models.items()]
+    needs = json.loads(webgpt("run", name, "--dry-run", "--json", *local).stdout)
+    assert needs["parameters"]["policy"] / 1e9 == pytest.approx(billions, abs=0.005)
+    assert needs["ranks"] + bool(needs["vllm_memory"]) == gpus
+    assert max(needs["memory"], needs["vllm_memory"] or 0) < 72 * GIB
+    if gpus > 1:
+        config = load_config_from_file(needs["launch_config"])
+        assert (config.num_processes, config.fsdp_config["fsdp_version"]) == (needs["ranks"], 2)
+        assert recipe.ppo.questions % (recipe.ppo.minibatches * needs["ranks"]) == 0
+
+
+def test_the_paper_recipe_has_the_published_batches():
+    recipe, (ranks, _) = load_recipe("paper"), read_launch(launch_config("paper"))
+    batches = [
+        e.micro_batch_size * e.accumulation_steps * ranks for e in (recipe.bc, recipe.reward)
+    ]
+    assert batches == [256, 64]
+
+
+def test_the_paper_recipe_runs_when_it_is_shrunk(tiny_model, tmp_path, monkeypatch):
+    trivia = [Question(question=f"Who won in {year}?") for year in range(1990, 1999)]
+    write_records(tmp_path / "trivia.jsonl", trivia)
+    shrunk = ["hardware.device=cpu", "hardware.precision=fp32", "data.answers=none", "data.comparisons=none", "data.corpus=starter:pages", "data.questions=starter:questions", "data.derive=6", "data.rl_share=0.5", "browser.max_actions=6", "browser.window_lines=3", "browser.results=1", "browser.snippet_chars=20", "browser.max_quotes=1", "browser.censor=false", "browser.open_at_snippet=true", "sampler.grammar=true", "sampler.max_command_tokens=8", "sampler.max_answer_tokens=8", "bc.epochs=2", "bc.accumulation_steps=1", "bc.learning_rate=3e-2", "comparisons.questions=6", "reward.epochs=1", "ppo.iterations=2", "ppo.questions=4", "ppo.min_actions=4", "ppo.validation_questions=2", "evaluation.questions=2", "evaluation.n=2"]
+    files = [f"model={tiny_model}", f"data.rl_questions={tmp_path / 'trivia.jsonl'}"]
+    run, learned, roll_out = tmp_path / "run", [], Actor.roll_out
+
+    def watched(*arguments, **options):
+        rollouts = list(roll_out(*arguments, **options))
+        learned.extend(rollouts if options.get("answer_episodes") else [])
+        return rollouts
+
+    monkeypatch.setattr(Actor, "roll_out", watched)
+    assert "ppo" in run_pipeline(load_recipe("paper", shrunk + files), run)["systems"]
+
+    rewards = [row["reward"] for _, row in read_json_lines(run / "bc/log.jsonl") if "reward" in row]
+    chosen = run / "bc_epochs" / "epochs" / str(1 + rewards.index(max(rewards)))
+    assert len(rewards) == 2
+    assert len({(each / "model.safetensors").read_bytes() for each in (chosen, run / "bc")}) == 1
+    browsed = [each.episode for each in learned if each.origin is None]
+    assert len(learned) - len(browsed) == 15 * sum(bool(each.references) for each in browsed) > 0
+    assert {4, 5, 6} >= {each.settings.max_actions for each in browsed} != {6}
+    assert {question_id(each.question) for each in trivia} & {
+        *read_card(run / "ppo").questions["ppo"]
+    }
+
+
+def stage(name, model, *overrides, **launch):
+    recipe = load_recipe("starter", [f"model={model}", "reward_model=none", *overrides])
+    return next(each for each in estimate(recipe, **launch)["stages"] if each["name"] == name)
+
+
+@pytest.mark.parametrize("tuning", [{}, {"trainable_layers": 1}, {"lora_rank": 2}])
+def test_the_estimate_counts_the_tensors_that_ppo_holds(make_loop, tiny_model, tuning):
+    learner = make_loop(PPOSettings(**tuning), precision="bf16").learner
+    models = learner.policy.model, learner.reference.model, learner.value.model
+    tensors = {weight for model in models for weight in model.parameters()}
+    for optimizer in learner.optimizers.values():
+        tensors |= {each for state in optimizer.adam.state.values() for each in state.values()}
+
+    settings = {"trainable_layers": None, "value_model": "separate"} | tuning
+    overrides = [f"ppo.{name}={value}" for name, value in settings.items()]
+    parts = stage("ppo", tiny_model, "hardware.precision=bf16", *overrides)["parts"]
+    estimated = sum(parts[name] for name in ("weights", "optimizer", "reference", "value model"))
+    # A value model has one output, and is counted as if it had the policy's.
+    head = learner.policy.model.lm_head.weight
+    estimated -= 3 * head.nbytes * head.requires_grad
+    assert estimated == pytest.approx(sum(each.nbytes for each in tensors), rel=0.01)
+
+
+def test_sharding_and_checkpointing_save_what_they_should(tiny_model):
+    whole = stage("bc", tiny_model, ranks=4)["parts"]
+    saving = stage("bc", tiny_model, "bc.gradient_checkpointing=true", ranks=4, sharded=True)
+    assert whole["optimizer"] == 4 * saving["parts"]["optimizer"]
+    assert whole["activations"] > saving["parts"]["activations"]
+
+
+def test_a_dry_run_counts_live_searches_and_touches_nothing(webgpt, tiny_model, tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        f'base = "starter"\nmodel = "{tiny_model}"\nreward_model = "{tiny_model}"\n'
+        'search = "wikipedia"\nweb = "live"\n[browser]\nmax_actions = 5\n'
+        '[data]\ndemonstrations = "http://"\n'
+        "[ppo]\niterations = 3\nquestions = 2\nsamples = 4\nvalidate_every = 9\n"
+        "[evaluation]\nquestions = 10\nn = 2\n"
+    )
+    shown = webgpt("run", tmp_path / "mine.toml", "--dry-run", "--out", tmp_path / "run").stdout
+    assert f"at most {5 * (3 * 2 * 4 + 10 * 5)} on the live web" in shown
+    assert [each.name for each in tmp_path.iterdir()] == ["mine.toml"]
+
+    (tmp_path / "mine.yaml").write_text("- eight")
+    failed = webgpt("run", tmp_path / "mine.toml", "--dry-run", ok=False)
+    assert "mine.yaml: not a config for accelerate" in failed.stderr
+    assert "are for --dry-run" in webgpt("run", "--out", tmp_path, "--ranks=2", ok=False).stderr
+    assert "give --out" in webgpt("run", ok=False).stderr
