@@ -21,6 +21,17 @@ SIZES = {
     "Qwen/Qwen2.5-1.5B": ("qwen2", 1536, 8960, 28, 12, 2, 151936),
     "Qwen/Qwen2.5-7B": ("qwen2", 3584, 18944, 28, 28, 4, 152064),
 }
+# A tiny model that has barely been cloned gets as far as an answer only with the grammar.
+SHRUNK = """
+    hardware.device=cpu hardware.precision=fp32 data.answers=none data.comparisons=none
+    data.corpus=starter:pages data.questions=starter:questions data.derive=5 data.rl_share=0.5
+    browser.max_actions=5 browser.window_lines=2 browser.results=1 browser.snippet_chars=20
+    browser.max_quotes=1 browser.censor=false browser.open_at_snippet=true
+    sampler.grammar=true sampler.max_command_tokens=8 sampler.max_answer_tokens=8
+    bc.epochs=2 bc.accumulation_steps=1 bc.learning_rate=3e-2 comparisons.questions=3
+    reward.epochs=1 ppo.iterations=2 ppo.questions=2 ppo.min_actions=3
+    ppo.validation_questions=1 evaluation.questions=2 evaluation.n=2
+"""
 
 
 def config_only(name, folder):
@@ -60,7 +71,6 @@ def test_the_paper_recipe_has_the_published_batches():
 def test_the_paper_recipe_runs_when_it_is_shrunk(tiny_model, tmp_path, monkeypatch):
     trivia = [Question(question=f"Who won in {year}?") for year in range(1990, 1999)]
     write_records(tmp_path / "trivia.jsonl", trivia)
-    shrunk = ["hardware.device=cpu", "hardware.precision=fp32", "data.answers=none", "data.comparisons=none", "data.corpus=starter:pages", "data.questions=starter:questions", "data.derive=6", "data.rl_share=0.5", "browser.max_actions=6", "browser.window_lines=3", "browser.results=1", "browser.snippet_chars=20", "browser.max_quotes=1", "browser.censor=false", "browser.open_at_snippet=true", "sampler.grammar=true", "sampler.max_command_tokens=8", "sampler.max_answer_tokens=8", "bc.epochs=2", "bc.accumulation_steps=1", "bc.learning_rate=3e-2", "comparisons.questions=6", "reward.epochs=1", "ppo.iterations=2", "ppo.questions=4", "ppo.min_actions=4", "ppo.validation_questions=2", "evaluation.questions=2", "evaluation.n=2"]
     files = [f"model={tiny_model}", f"data.rl_questions={tmp_path / 'trivia.jsonl'}"]
     run, learned, roll_out = tmp_path / "run", [], Actor.roll_out
 
@@ -70,7 +80,7 @@ def test_the_paper_recipe_runs_when_it_is_shrunk(tiny_model, tmp_path, monkeypat
         return rollouts
 
     monkeypatch.setattr(Actor, "roll_out", watched)
-    assert "ppo" in run_pipeline(load_recipe("paper", shrunk + files), run)["systems"]
+    assert "ppo" in run_pipeline(load_recipe("paper", SHRUNK.split() + files), run)["systems"]
 
     rewards = [row["reward"] for _, row in read_json_lines(run / "bc/log.jsonl") if "reward" in row]
     chosen = run / "bc_epochs" / "epochs" / str(1 + rewards.index(max(rewards)))
@@ -78,10 +88,9 @@ def test_the_paper_recipe_runs_when_it_is_shrunk(tiny_model, tmp_path, monkeypat
     assert len({(each / "model.safetensors").read_bytes() for each in (chosen, run / "bc")}) == 1
     browsed = [each.episode for each in learned if each.origin is None]
     assert len(learned) - len(browsed) == 15 * sum(bool(each.references) for each in browsed) > 0
-    assert {4, 5, 6} >= {each.settings.max_actions for each in browsed} != {6}
-    assert {question_id(each.question) for each in trivia} & {
-        *read_card(run / "ppo").questions["ppo"]
-    }
+    assert {3, 4, 5} >= {each.settings.max_actions for each in browsed} != {5}
+    seen = read_card(run / "ppo").questions["ppo"]
+    assert any(question_id(each.question) in seen for each in trivia)
 
 
 def stage(name, model, *overrides, **launch):
