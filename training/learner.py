@@ -69,14 +69,14 @@ class Learner(ABC, Generic[S]):
         old, reference = (self._read(each, batch) for each in (self.policy, self.reference))
         blank = torch.zeros_like(old.log_probs)
         experience = Experience(batch, scores, old.log_probs, reference, blank, blank.clone())
-        log_ratios, episodes = old.log_probs - reference.log_probs, sum(gather(len(rollouts)))
+        log_ratios, episodes = old.log_probs - reference.log_probs, sum(gather(len(rollouts))) or 1
         sampled = [each.log_prob for turn in batch.rows for each in turn.decisions]
         gaps = (old.log_probs - blank.new_tensor(sampled)).abs().nan_to_num().tolist()
         log = {
             # Nats an episode: the penalty's own estimate, and one that is never negative.
             "kl": total(log_ratios) / episodes,
             "kl_k3": total(k3(log_ratios)) / episodes,
-            "entropy": total(old.entropy) / sum(gather(batch.size)),
+            "entropy": total(old.entropy) / (sum(gather(batch.size)) or 1),
             "sampler_gap": max(gather(max(gaps, default=0.0))),
         }
         return experience, log | self.credit(experience)
@@ -88,7 +88,7 @@ class Learner(ABC, Generic[S]):
             for _ in range(self.settings.epochs)
             for minibatch in random.sample(minibatches, len(minibatches))
         ]
-        return {name: fmean(update[name] for update in updates) for name in updates[0]}
+        return {name: fmean(update[name] for update in updates) for name in (updates or [{}])[0]}
 
     def update(self, experience: Experience, minibatch: Minibatch) -> Row:
         """One step for the policy."""

@@ -1,14 +1,13 @@
 """Cloning on best-of-n winners, which folds the gain of best-of-n into a single sample."""
 
-import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from torch import Tensor
 
-from ..data.errors import UserError
-from ..data.ranks import gather
 from ..policy.log import Row
 from ..policy.rollouts import Rollout
+from ..reward.selection import with_floor
 from .learner import Experience, Learner
 from .rl_settings import WinnersSettings
 
@@ -17,18 +16,17 @@ class Winners(Learner[WinnersSettings]):
     def assess(
         self, rollouts: list[Rollout], scores: Sequence[float | None]
     ) -> tuple[Experience, Row]:
-        """Only each group's best answer is read, so the KL and the entropy are the winners'."""
-        best: dict[tuple[int, int | None], tuple[float, Rollout]] = {}
-        for rollout, score in zip(rollouts, scores, strict=True):
-            group = rollout.group, rollout.origin
-            if score is not None and score > best.get(group, [-math.inf])[0]:
-                best[group] = score, rollout
-        if not any(gather(len(best))):
-            raise UserError(
-                "no sample of a whole iteration had an answer; clone for longer, or raise "
-                "winners.questions or winners.samples"
-            )
-        return super().assess([each for _, each in best.values()], [s for s, _ in best.values()])
+        """Only each group's best is read, so the KL and the entropy are the winners'.
+
+        A group whose episodes all tie has no winner.
+        """
+        groups: dict[tuple[int, int | None], list[int]] = defaultdict(list)
+        for row, rollout in enumerate(rollouts):
+            groups[rollout.group, rollout.origin].append(row)
+        rank = with_floor(scores).__getitem__
+        best = [(max(rows, key=rank), min(rows, key=rank)) for rows in groups.values()]
+        winners = [first for first, last in best if rank(first) > rank(last)]
+        return super().assess([rollouts[row] for row in winners], [scores[row] for row in winners])
 
     def credit(self, experience: Experience) -> Row:
         return {}

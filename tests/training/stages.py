@@ -26,10 +26,10 @@ RL = {"ppo": PPOSettings, "grpo": GRPOSettings, "winners": WinnersSettings}
 
 
 def by_length(episode, question):
-    return len(episode.steps) + len(episode.answer) / 100
+    return sum(len(step.command) for step in episode.steps) / 10 + len(episode.answer) / 100
 
 
-def run(stage, run, out, model=None, minutes=0, **settings):
+def run(stage, run, out, model=None, minutes=0, labels=None, **settings):
     """A step has the same rows however many ranks there are."""
     run, out = Path(run), Path(out)
     model = model or run / "bc"
@@ -37,12 +37,12 @@ def run(stage, run, out, model=None, minutes=0, **settings):
         "hardware": HardwareSettings(precision="fp32"),
         "runtime": RuntimeSettings(checkpoint_minutes=minutes),
     }
-    sizes = {"learning_rate": 1e-3, "micro_batch_size": 32 // world_size()} | settings
+    sizes = {"learning_rate": 1e-3, "micro_batch_size": 8 // world_size()} | settings
     if stage == "bc":
-        episodes = run / "demonstrations" / "episodes.jsonl"
+        episodes = Path(labels or run / "demonstrations" / "episodes.jsonl")
         train_bc(episodes, model, out, settings=BCSettings(**sizes), **common)
     elif stage == "reward":
-        pairs = run / "comparisons" / "comparisons.jsonl"
+        pairs = Path(labels or run / "comparisons" / "comparisons.jsonl")
         train_reward(pairs, model, out, settings=RewardSettings(**sizes), **common)
     else:
         sizes = {"learning_rate": 1e-3, "questions": 3, "samples": 3, "iterations": 2} | settings

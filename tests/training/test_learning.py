@@ -10,7 +10,7 @@ from webgpt.training import GRPOSettings, PPOSettings, WinnersSettings, batch
 from webgpt.training.grpo import GRPO
 from webgpt.training.ppo import PPO
 
-STEPS = 24
+STEPS = 20
 
 
 def search_then_decline(episode, question):
@@ -31,6 +31,8 @@ def learns(make_loop, kind):
             return False
         if step >= 3 and fmean(rewards[-3:]) > 0.9:
             return rewards[0] < 0.3
+        if step >= 3 and not any(rewards[-3:]):  # it no longer meets the reward at all
+            return False
     return False
 
 

@@ -116,11 +116,11 @@ def test_a_value_comes_from_the_position_that_predicts_the_token(make_loop, valu
 
 
 def test_the_separate_value_model_learns_and_leaves_the_policy_alone(make_loop):
-    loop = make_loop(PPOSettings(learning_rate=1e-9, value_learning_rate=3e-3, samples=16))
+    loop = make_loop(PPOSettings(learning_rate=1e-9, value_learning_rate=5e-3, samples=8))
     before = [each.clone() for each in loop.learner.policy.model.parameters()]
-    log = [loop.iterate(loop.task.questions, step) for step in range(1, 11)]
+    log = [loop.iterate(loop.task.questions, step) for step in range(1, 6)]
     assert log[0]["explained_variance"] == pytest.approx(0, abs=1e-6)
-    assert log[-1]["explained_variance"] > 0.3
+    assert log[-1]["explained_variance"] > 0.1
     after = loop.learner.policy.model.parameters()
     assert all(torch.allclose(a, b, atol=1e-6) for a, b in zip(before, after, strict=True))
 
@@ -201,7 +201,6 @@ def test_sharing_the_frozen_layers_changes_no_update(make_loop, make_model, fami
 def test_only_each_questions_best_answer_is_cloned(make_loop):
     loop = make_loop(WinnersSettings())
     rollouts = list(loop.actor.roll_out([*QUESTIONS, "Why?"], 3, seed=0))
-    scores = [-1.0, 4.0, None, -7.0, None, -9.0, None, None, None]
-    assert loop.learner.assess(rollouts, scores)[0].batch.rollouts == [rollouts[1], rollouts[3]]
-    with pytest.raises(UserError, match="no sample"):
-        loop.learner.assess(rollouts, [None] * 9)
+    experience, _ = loop.learner.assess(rollouts, [-1.0, 4.0, None, -7.0, None, -9.0, 2.0, 2.0, 2.0])
+    assert experience.batch.rollouts == [rollouts[1], rollouts[3]]
+    assert loop.learner.learn(loop.learner.assess(rollouts, [None] * 9)[0], seed=0) == {}

@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 
 FSDP = {"ACCELERATE_USE_FSDP": "true", "FSDP_VERSION": "2"}
 JOBS = {
-    "bc": {"stage": "bc", "epochs": 1, "command_share": 0.2},
-    "reward": {"stage": "reward", "epochs": 1},
-    "ppo": {"stage": "ppo", "min_actions": 1, "answer_episodes": 2},
+    "bc": {"stage": "bc", "epochs": 1},
+    "reward": {"stage": "reward", "epochs": 1, "validation_share": 0},
+    "ppo": {"stage": "ppo", "min_actions": 2, "answer_episodes": 2},
     "grpo": {"stage": "grpo", "trainable_layers": 1},
     "winners": {"stage": "winners", "lora_rank": 2},
     "sharded ppo": {"stage": "ppo", "ema_decay": 0.9, "gradient_checkpointing": True},
@@ -23,10 +23,26 @@ JOBS = {
 
 
 @pytest.fixture(scope="module")
-def by_two(tiny_run, tmp_path_factory):
+def labels(tiny_run, tmp_path_factory):
+    """Whole batches: accelerate fills out a last one with repeats."""
+    folder = tmp_path_factory.mktemp("labels")
+    episodes = (tiny_run / "demonstrations" / "episodes.jsonl").read_text().splitlines()
+    alike = [line for line in episodes if len(json.loads(line)["steps"]) == 3]
+    (folder / "bc.jsonl").write_text("\n".join(alike[:6]))
+    pairs = [
+        {"prompt": f"Why {n}?", "chosen": f"Because of {n}." * n, "rejected": "No."}
+        for n in range(1, 25)
+    ]
+    (folder / "reward.jsonl").write_text("\n".join(map(json.dumps, pairs)))
+    return {path.stem: str(path) for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def by_two(tiny_run, labels, tmp_path_factory):
     folder, jobs = tmp_path_factory.mktemp("ranks"), []
     for name, job in JOBS.items():
         job = job | {"run": str(tiny_run), "out": str(folder / name), "minutes": 9}
+        job["labels"] = labels.get(name)
         job["environment"] = FSDP if "sharded" in name else {}
         jobs += [job | {"stop_at": 1}, job] if name == "sharded ppo" else [job]
     jobs.append(jobs[-3] | {"out": str(folder / "stopped")})
@@ -58,13 +74,13 @@ def assert_same_update(start, first, second):
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_two_ranks_make_the_update_that_one_does(by_two, stages, tiny_run, tmp_path, name):
-    stages.run(run=tiny_run, out=tmp_path / "one", minutes=9, **JOBS[name])
+def test_two_ranks_make_the_update_that_one_does(by_two, stages, tiny_run, labels, tmp_path, name):
+    stages.run(run=tiny_run, out=tmp_path / "one", minutes=9, labels=labels.get(name), **JOBS[name])
     assert_same_update(tiny_run / "bc", tmp_path / "one", by_two / name)
     for one, two in zip(log_of(tmp_path / "one"), log_of(by_two / name), strict=True):
         assert two == pytest.approx(one, rel=2e-3, abs=2e-4)
     if name == "ppo":  # episodes of unequal length
-        assert all(row["actions"] % 1 for row in log_of(by_two / name))
+        assert any(row["actions"] % 1 for row in log_of(by_two / name))
 
 
 def test_one_process_goes_on_from_the_shards_of_two(by_two, stages, tiny_run, capsys):

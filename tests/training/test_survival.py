@@ -17,9 +17,9 @@ from webgpt.data.checkpoints import FOLDER, Stopped
 from webgpt.training import bc
 
 SETTINGS = {
-    "bc": {"epochs": 2, "ema_decay": 0.9, "command_share": 0.3, "micro_batch_size": 16},
+    "bc": {"epochs": 2, "ema_decay": 0.9, "command_share": 0.05},
     "reward": {"epochs": 3, "ema_decay": 0.9, "patience": 9, "micro_batch_size": 4},
-    "ppo": {"iterations": 5, "validate_every": 2, "ema_decay": 0.9, "min_actions": 2},
+    "ppo": {"iterations": 4, "validate_every": 2, "ema_decay": 0.9, "min_actions": 2},
 }
 
 
