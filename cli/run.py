@@ -47,25 +47,16 @@ def run(
 
     Example: webgpt run starter --out runs/starter --set evaluation.n=8
     """
-    if not dry_run and (ranks or fsdp is not None):
-        raise UserError(
-            "--ranks, --fsdp and --ddp are for --dry-run; `accelerate launch` runs ranks"
-        )
-    if not (out or dry_run):
-        raise UserError("give --out, the run's folder, or --dry-run")
     prepare_for_models()
-    from ..training import load_recipe, run_pipeline
-
-    if dry_run or not out:
-        from ..training.estimate import estimate, launch_config, read_launch
-
-        chosen = load_recipe(recipe, overrides or [], data, downloads=False)
-        config = launch_config(recipe)
-        launched, sharded = read_launch(config)
-        needs = estimate(chosen, ranks or launched, sharded if fsdp is None else fsdp)
-        needs["launch_config"] = config and str(config)
+    if dry_run:
+        needs = _estimate(recipe, overrides or [], data, ranks, fsdp)
         print(json.dumps(needs) if as_json else _needs(needs))
         return
+    if ranks or fsdp is not None:
+        raise UserError("--ranks, --fsdp and --ddp are for --dry-run; train with accelerate launch")
+    if not out:
+        raise UserError("give --out, the run's folder, or --dry-run")
+    from ..training import load_recipe, run_pipeline
 
     metrics = run_pipeline(load_recipe(recipe, overrides or [], data), out)
     if as_json:
@@ -73,6 +64,18 @@ def run(
     else:
         print(_table(metrics["systems"]))
         print(f"\nReport: {out / 'report.html'}")
+
+
+def _estimate(
+    name: str, overrides: list[str], data: list[Path] | None, ranks: int | None, fsdp: bool | None
+) -> dict[str, Any]:
+    from ..training import load_recipe
+    from ..training.estimate import estimate, launch_config, read_launch
+
+    recipe, config = load_recipe(name, overrides, data, downloads=False), launch_config(name)
+    launched, sharded = read_launch(config)
+    needs = estimate(recipe, ranks or launched, sharded if fsdp is None else fsdp)
+    return needs | {"launch_config": config and str(config)}
 
 
 def _table(systems: dict[str, dict[str, Any]]) -> str:
