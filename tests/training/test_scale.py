@@ -24,13 +24,13 @@ SIZES = {
 # A tiny model that has barely been cloned gets as far as an answer only with the grammar.
 SHRUNK = """
     hardware.device=cpu hardware.precision=fp32 data.answers=none data.comparisons=none
-    data.corpus=starter:pages data.questions=starter:questions data.derive=5 data.rl_share=0.5
+    data.corpus=starter:pages data.questions=starter:questions data.derive=4 data.rl_share=0.5
     browser.max_actions=5 browser.window_lines=2 browser.results=1 browser.snippet_chars=20
     browser.max_quotes=1 browser.censor=false browser.open_at_snippet=true
     sampler.grammar=true sampler.max_command_tokens=8 sampler.max_answer_tokens=8
     bc.epochs=2 bc.accumulation_steps=1 bc.learning_rate=3e-2 comparisons.questions=3
-    reward.epochs=1 ppo.iterations=2 ppo.questions=2 ppo.min_actions=3
-    ppo.validation_questions=1 evaluation.questions=2 evaluation.n=2
+    reward.epochs=1 ppo.iterations=1 ppo.questions=3 ppo.min_actions=3
+    evaluation.questions=2 evaluation.n=2
 """
 
 
