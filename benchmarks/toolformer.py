@@ -2,7 +2,7 @@
 
 python benchmarks/toolformer.py split mawps-train.csv DATA
 python benchmarks/toolformer.py control RUN
-python benchmarks/toolformer.py accuracy SVAMP.json RUN/model
+python benchmarks/toolformer.py accuracy SVAMP.json RUN/model --control RUN/control
 python benchmarks/toolformer.py perplexity TEXTS RUN/model RUN/control
 python benchmarks/toolformer.py texts squad.json DATA
 """
@@ -26,7 +26,7 @@ from webgpt.evaluation.metrics import RESAMPLES, bootstrap
 from webgpt.policy import Policy
 from webgpt.policy.tree import TokenTree
 from webgpt.tools import Toolbox, calculator
-from webgpt.tools.inline_decoding import InlineSettings, generate, start_token
+from webgpt.tools.inline_decoding import InlineSettings, bracket_tokens, generate
 from webgpt.training.toolformer import ToolformerSettings, fine_tune
 from webgpt.training.toolformer.heuristics import NUMBER
 from webgpt.training.toolformer.reading import log_probs_at
@@ -80,7 +80,7 @@ def split(mawps: Path, out: Path, train: int = 1000, held_out: int = 150) -> Non
 
 
 @app.command()
-def texts(squad: Path, out: Path, count: int = 24) -> None:
+def texts(squad: Path, out: Path, count: int = 12) -> None:
     """Small sets of texts for the other four tools, and paragraphs for perplexity."""
     questions, random = by_hash(read_questions(squad)), Random(0)
     write_records(out / "facts.jsonl", questions[:count])
@@ -106,32 +106,40 @@ def control(run: Path, model: str | None = None) -> None:
     )
 
 
-def is_right(text: str, gold: str) -> bool:
-    """The paper's rule: the first number, or the first after `=` if there is an equation."""
-    found = re.search(rf"-?(?:{NUMBER.pattern})", text.partition("=")[2] or text)
-    return bool(found) and abs(float(found[0].replace(",", "")) - float(gold)) <= 0.005
+def is_right(text: str, gold: str, generous: bool) -> bool:
+    """The paper's rule: the first number, or the first after `=` if there is an equation.
+
+    A model without its calls often writes a sum out and guesses the result, as in `(9 - 3) → 6`.
+    The generous rule accepts the last number too.
+    """
+    numbers = re.findall(rf"-?(?:{NUMBER.pattern})", text.partition("=")[2] or text)
+    answers = numbers[:1] + (numbers[-1:] if generous else [])
+    return any(abs(float(each.replace(",", "")) - float(gold)) <= 0.005 for each in answers)
 
 
 @app.command()
-def accuracy(problems: Path, model: str, limit: int = 1000, calls: bool = True) -> None:
-    """Zero-shot accuracy with calls disabled and, unless --no-calls, with them."""
+def accuracy(problems: Path, model: str, control: str | None = None, limit: int = 1000) -> None:
+    """Zero-shot accuracy with calls, and its ratio to each baseline's."""
     chosen, policy = by_hash(read_questions(problems))[:limit], Policy(model)
     prompts = [f"{each.question} {ANSWER_CUE}" for each in chosen]
-    figures, scores = {}, {}
-    for name, max_calls in {"disabled": 0, **({"calls": 1} if calls else {})}.items():
+    systems = {"calls": (policy, 1), "disabled": (policy, 0)}
+    systems |= {"control": (Policy(control), 0)} if control else {}
+    scores = {}
+    for name, (writer, max_calls) in systems.items():
         settings = InlineSettings(max_calls=max_calls, max_tokens=32, stop=("\n", ". "))
-        written = list(generate(policy, prompts, Toolbox([calculator()]), settings))
-        pairs = zip(written, chosen, strict=True)
-        scores[name] = np.array([is_right(w.plain, q.gold_answers[0]) for w, q in pairs], float)
-        figures[name] = {
-            "accuracy": bootstrap(scores[name]),
-            "called": np.mean([bool(each.calls) for each in written]),
-            "examples": [each.prompt + each.text for each in written[:5]],
-        }
-    if calls:
-        figures["difference"] = bootstrap(scores["calls"] - scores["disabled"])
-        figures["ratio"] = ratio_of_sums(scores["calls"], scores["disabled"])
-    print(json.dumps(figures, indent=1, ensure_ascii=False))
+        written = list(generate(writer, prompts, Toolbox([calculator()]), settings))
+        pairs = [(w.plain, q.gold_answers[0]) for w, q in zip(written, chosen, strict=True)]
+        for generous in (False,) if max_calls else (False, True):
+            own = scores[name] = np.array([is_right(*pair, generous) for pair in pairs], float)
+            figures = {
+                "system": name,
+                "generous": generous,
+                "accuracy": bootstrap(own),
+                "calls_over_this": ratio_of_sums(scores["calls"], own),
+                "called": np.mean([bool(each.calls) for each in written]),
+                "examples": [each.text for each in written[:6]],
+            }
+            print(json.dumps(figures, ensure_ascii=False), flush=True)
 
 
 def ratio_of_sums(above: np.ndarray, below: np.ndarray) -> dict[str, float]:
@@ -144,14 +152,14 @@ def ratio_of_sums(above: np.ndarray, below: np.ndarray) -> dict[str, float]:
 
 
 def text_losses(model: str, plain: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Each text's summed loss and its count of tokens, with the start token's probability at 0."""
+    """Each text's summed loss and its count of tokens, with calls disabled."""
     policy = Policy(model)
-    start, rows = start_token(policy), [policy.encode_prompt(text) for text in plain]
+    rows = [policy.encode_prompt(text) for text in plain]
     trees = [TokenTree(row[:1]) for row in rows]
     wanted = [(tree, tree.predictors(row[1:])) for tree, row in zip(trees, rows, strict=True)]
     losses = []
     for row, log_probs in zip(rows, log_probs_at(policy, wanted), strict=True):
-        log_probs[:, start] = -torch.inf
+        log_probs[:, bracket_tokens(policy.codec)] = -torch.inf
         losses.append(torch.nn.functional.cross_entropy(log_probs, torch.tensor(row[1:])).item())
     counts = np.array([len(row) - 1 for row in rows])
     return np.array(losses) * counts, counts
@@ -160,7 +168,7 @@ def text_losses(model: str, plain: list[str]) -> tuple[np.ndarray, np.ndarray]:
 @app.command()
 def perplexity(file: Path, models: list[str], limit: int = 100) -> None:
     """Each model's, and the first one's over the second's. Texts with a bracket are passed over."""
-    plain = [each.text for each in read_texts(file, 2000) if " [" not in each.text][:limit]
+    plain = [each.text for each in read_texts(file, 2000) if "[" not in each.text][:limit]
     losses, counts = zip(*(text_losses(model, plain) for model in models), strict=True)
     figures = {"texts": len(plain), "tokens": int(counts[0].sum())}
     for model, own, count in zip(models, losses, counts, strict=True):

@@ -1,6 +1,7 @@
 """Generating text that calls tools: decoding pauses, the tool runs, and decoding goes on."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from ..data.errors import UserError
 from ..data.records import Record, Settings
-from ..policy.grammar import Constraint, unpack
+from ..policy.grammar import ActionCodec, Constraint, unpack
 from ..policy.model import Policy
 from ..policy.tree import KeyValueCache, TokenTree
 from .inline import START, SYNTAXES, run_call
@@ -59,6 +60,18 @@ def start_token(policy: Policy) -> int:
     return tokens[0]
 
 
+@lru_cache(maxsize=4)
+def bracket_tokens(codec: ActionCodec) -> Tensor:
+    """What disabling calls rules out.
+
+    The paper rules out the start token alone. A fine-tuned model then spells it with others, such
+    as `[` or ` [-`, and makes up the result.
+    """
+    tokens = range(codec.tokenizer.vocab_size)
+    spoken = (token for token in tokens if not codec.tokenizer.is_special_token(token))
+    return torch.tensor([each for each in spoken if b"[" in codec.tokenizer.decode_bytes([each])])
+
+
 class Writer:
     """One prompt's continuation."""
 
@@ -86,9 +99,10 @@ class Writer:
             allowed = torch.from_numpy(unpack([self.open_call.allowed()], len(logits))[0])
             return int(logits.masked_fill(~allowed.to(logits.device), -torch.inf).argmax())
         if self.start is not None:
-            if self.may_call and (logits > logits[self.start]).sum() < self.settings.top_k:
+            if not self.may_call:
+                logits[bracket_tokens(self.policy.codec)] = -torch.inf
+            elif (logits > logits[self.start]).sum() < self.settings.top_k:
                 return self.start
-            logits[self.start] = -torch.inf
         return int(logits.argmax())
 
     def write(self, token: int) -> None:

@@ -60,6 +60,11 @@ def test_calls_are_capped(write, max_calls):
     assert len(out.calls) == out.text.count(" [") == max_calls
 
 
+def test_a_disabled_model_cannot_spell_the_start_with_another_token(write):
+    assert "[" in write("is[1]", max_calls=1).text
+    assert "[" not in write("is[1]", max_calls=0).text
+
+
 def test_an_open_call_can_only_name_a_tool_that_exists(write):
     assert write(" [Erase(all) →", max_tokens=2).text == " [Calculator"
 
