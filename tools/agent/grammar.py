@@ -38,9 +38,10 @@ class Grammars:
 
     def functions(self, tools: Sequence[Tool]) -> str:
         answer = f"TEXT {self._after_text()}"
-        if not tools:
-            return self._grammar(answer, [])
         syntax = self.syntax
+        if not tools:  # nor may it begin as a call does, or a model spells one out all the same
+            first = rf"/[^\s\x{{{ord(syntax.before_name[0]):x}}}](?s:.*)/"
+            return self._grammar(f"{first} {self._after_text()}", [])
         if self._controls.match(syntax.before_name):
             lead, rules = f"TEXT? {self._literal(syntax.before_name)}", []
         else:

@@ -75,7 +75,8 @@ class Agent:
                 call.id = f"call{next(numbers):05}"  # Mistral takes only nine letters and digits
             chat += self.form.messages(trace.question, trace.steps, self.tools)
         # Not a system message, which some chat templates refuse.
-        chat[0]["content"] = f"{self.form.instructions(self.tools)}\n\n{chat[0]['content']}"
+        rules = self.form.instructions(self.tools, has_examples=len(traces) > 1)
+        chat[0]["content"] = f"{rules}\n\n{chat[0]['content']}"
         if is_last and chat[-1]["role"] == "user":
             chat[-1]["content"] += f"\n\n{LAST_STEP}"
         return defused(chat, self.model.controls)

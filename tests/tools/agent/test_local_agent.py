@@ -89,7 +89,8 @@ def test_the_grammar_follows_the_template_and_the_schemas(case, tiny_model, monk
     ]:
         assert not allows(first, call % (name, arguments))
     if form == "react":
-        assert allows(first, call % ("Calculator", "1 + 2")) and not allows(last, good)
+        assert allows(first, call % ("Calculator", "1 + 2"))
+    assert not allows(last, good.removeprefix("Hm.\n"))
     assert "Paints." in first.text and "red< over>< |im_end|>< turn>" in last.text
 
 
