@@ -59,13 +59,16 @@ class Bench:
         self.policy = Policy(run / "bc", self.recipe.hardware)
         web = Corpus(run / "corpus")
         self.actor = Actor(self.policy, web, self.recipe.browser, self.recipe.sampler)
-        self.questions = [each.question for each in read_questions(run / "questions" / "rl.jsonl")]
-        self.actor.sample(self.questions[-2:], 1, seed=1)  # packs the weights
+        splits = [run / "questions" / f"{name}.jsonl" for name in ("rl", "reward", "bc", "test")]
+        self.questions = [each.question for path in splits for each in read_questions(path)]
+        self.stock = plain.stock_model(self.policy)
+        warm_up = list(self.actor.roll_out(self.questions[-1:], 1, seed=1))
+        plain.batched_generate(self.stock, warm_up, 1)
 
     def rollouts(self, name: str, questions: int, samples: int) -> float:
         rollouts: list[Any] = []
         episodes = self.actor.roll_out(self.questions[:questions], samples, seed=0)
-        ours, model = seconds(lambda: rollouts.extend(episodes)), plain.stock_model(self.policy)
+        ours, model = seconds(lambda: rollouts.extend(episodes)), self.stock
         baselines = {
             f"generate, {size} a batch": plain.batched_generate(model, rollouts, size)
             for size in plain.GENERATE_BATCHES
@@ -100,8 +103,8 @@ class Bench:
                 trainer.remove_callback(PrinterCallback)
                 return seconds(trainer.train)
 
+        ours = train(CloningTrainer, policy.model)  # first, so that ours bears the warming up
         stock = train(SFTTrainer, plain.stock_model(policy, recipe.bc))
-        ours = train(CloningTrainer, policy.model)
         return ratio(f"cloning, {len(rows)} rows", ours, {"SFTTrainer": stock})
 
     def ppo_update(self, questions: int) -> float:
@@ -139,7 +142,8 @@ class Bench:
 
     def scaling(self, questions: int) -> None:
         for count in (questions, 10 * questions):
-            texts = (self.questions * count)[:count]
+            if len(texts := self.questions[:count]) < count:
+                raise SystemExit(f"the run has only {len(texts)} questions")
             elapsed = seconds(partial(self.actor.sample, texts, 1, seed=count))
             memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
             print(f"{count} questions: {elapsed:.0f} s, at most {memory:.2f} GB so far")

@@ -1,5 +1,6 @@
 """What a stage saves as it goes, so that a run which was stopped or killed can go on."""
 
+import json
 import os
 import shutil
 import signal
@@ -13,14 +14,16 @@ from typing import Any
 from pydantic import Field
 
 from .errors import UserError
+from .files import read_json, write_text
 from .progress import note
-from .ranks import gather, on_main
+from .ranks import gather, on_main, world_size
 from .records import Settings
 
 FOLDER = "checkpoints-v1"  # beside the folder that a stage's work fills
+CONTENTS = "contents.json"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
-_stop = threading.Event()
+_stop, _late_stop = threading.Event(), threading.Event()
 
 
 class RuntimeSettings(Settings):
@@ -44,11 +47,25 @@ class Checkpoints:
         self.scratch = stage_folder.parent / "unfinished"
         self._saved_at = time.monotonic()
 
-    def latest(self) -> Path | None:
+    def latest(self, any_ranks: bool = True) -> Path | None:
+        """Without `any_ranks`, it must have been saved by as many processes as there are now."""
         if not (whole := self._whole()):
             return None
-        note(f"Going on after step {int(whole[-1].name.removeprefix('step-'))}.")
-        return whole[-1]
+        last, listed = whole[-1], read_json(whole[-1] / CONTENTS)
+        if damaged := [
+            name for name, size in listed["sizes"].items() if _size(last / name) != size
+        ]:
+            raise UserError(
+                f"cannot load the checkpoint {last}: {damaged[0]} is damaged; "
+                "delete that folder to go on from the one before"
+            )
+        if not any_ranks and listed["ranks"] != world_size():
+            raise UserError(
+                f"{last} was saved by {listed['ranks']} process(es); launch as many, or delete "
+                f"{self.folder} to start again"
+            )
+        note(f"Going on after step {int(last.name.removeprefix('step-'))}.")
+        return last
 
     def is_due(self) -> bool:
         """All ranks get the same answer."""
@@ -59,7 +76,10 @@ class Checkpoints:
         """`written` is in `scratch`, and every rank has finished writing there."""
 
         def rename() -> None:
-            for path in filter(Path.is_file, written.rglob("*")):
+            files = list(filter(Path.is_file, written.rglob("*")))
+            sizes = {path.relative_to(written).as_posix(): _size(path) for path in files}
+            write_text(written / CONTENTS, json.dumps({"ranks": world_size(), "sizes": sizes}))
+            for path in (*files, written / CONTENTS):
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
             self.folder.mkdir(exist_ok=True)
@@ -73,6 +93,10 @@ class Checkpoints:
 
     def _whole(self) -> list[Path]:
         return sorted(self.folder.glob("step-*"))
+
+
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.is_file() else None
 
 
 @contextmanager
@@ -92,12 +116,19 @@ def stopping_gently() -> Iterator[None]:
     }
     try:
         yield
-        if any(gather(stop_was_asked())):  # too late to save, but no less meant
-            raise Stopped
+        if any(gather(stop_was_asked())):
+            _late_stop.set()
     finally:
         _stop.clear()
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def take_late_stop() -> bool:
+    """Whether a stop was asked for as training ended. The stage is then finished first."""
+    was_asked = _late_stop.is_set()
+    _late_stop.clear()
+    return was_asked
 
 
 def stop_was_asked() -> bool:

@@ -15,10 +15,11 @@ from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 
 from .checkpoints import FOLDER as CHECKPOINTS
+from .checkpoints import Stopped, take_late_stop
 from .errors import UserError
 from .files import read_json, validate, write_text
 from .progress import note
-from .ranks import is_main, on_main, together
+from .ranks import gather, is_main, on_main
 from .records import Record
 
 MANIFEST = "stage.json"
@@ -75,7 +76,11 @@ def run_stage(
             return False
         try:
             started = time.monotonic()
-            (together if on_all_ranks else on_main)(partial(work, scratch))
+            if on_all_ranks:  # one that fails alone exits, and the launcher ends the others
+                work(scratch)
+                gather(None)
+            else:
+                on_main(partial(work, scratch))
             manifest.seconds = round(time.monotonic() - started, 2)
             on_main(partial(_finish, out, manifest, scratch))
         except Exception as error:
@@ -85,8 +90,11 @@ def run_stage(
                 raise UserError(f"{out}: the disk is full; make room and run again") from error
             raise
         finally:
+            is_stopped = take_late_stop()
             if is_main():
                 _keep_only_checkpoints(attempts)
+    if is_stopped:
+        raise Stopped
     return True
 
 
@@ -124,7 +132,11 @@ def _finish(out: Path, manifest: Manifest, scratch: Path) -> None:
     if folder.exists():
         folder.rename(scratch.with_name("replaced"))
     scratch.rename(folder)
-    shutil.rmtree(scratch.parents[1])
+    shutil.rmtree(scratch.parent)
+    if any(scratch.parents[1].iterdir()):
+        note(
+            f"{scratch.parents[1]} holds checkpoints of other settings; delete it to free the room"
+        )
 
 
 def _keep_only_checkpoints(attempts: Path) -> None:

@@ -71,6 +71,12 @@ def answer_grammar(references: int) -> str:
     )
 
 
+@lru_cache(maxsize=1024)
+def _first_equal(bits: bytes) -> bytes:
+    """Every decision keeps its mask, and most masks are one of a few."""
+    return bits
+
+
 class Constraint:
     """A grammar, followed one token at a time."""
 
@@ -82,7 +88,7 @@ class Constraint:
         bits = self.matcher.compute_bitmask()
         if self.matcher.is_error():
             raise RuntimeError(f"the grammar failed: {self.matcher.get_error()}")
-        return bits
+        return _first_equal(bits)
 
     @property
     def is_complete(self) -> bool:

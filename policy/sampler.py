@@ -3,6 +3,7 @@
 from bisect import bisect, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from operator import attrgetter
 from random import Random
 
@@ -150,12 +151,13 @@ def choose(drafts: Sequence[Draft], logits: dict[State, Tensor], settings: Sampl
     temperatures = [temperature_at(allowed, settings) for allowed in masks.values()]
     stacked = torch.stack([logits[state] for state in masks])
     log_probs = log_softmax(stacked, list(masks.values()), temperatures)
-    cumulative = log_probs.exp().cumsum(-1, dtype=torch.float64).cpu().numpy()
+    cumulative = log_probs.exp().cumsum(-1, dtype=torch.float64)
     places = [rows[draft.state] for draft in drafts]
-    tokens = [
-        int(cumulative[row].searchsorted(number * cumulative[row, -1], side="right"))
-        for row, number in zip(places, draw(drafts, settings.stratify), strict=True)
-    ]
+    targets = cumulative.new_tensor(draw(drafts, settings.stratify)) * cumulative[places, -1]
+    found = map(
+        partial(torch.searchsorted, right=True), (cumulative[row] for row in places), targets
+    )
+    tokens = torch.stack(list(found)).tolist()
     chosen = log_probs[places, tokens].tolist()
     for draft, row, token, log_prob in zip(drafts, places, tokens, chosen, strict=True):
         decision = Decision(len(draft.turn.action), masks[draft.state], temperatures[row], log_prob)

@@ -15,7 +15,7 @@ from ..data.ranks import gather
 from .hardware import choose_device, uses_bf16
 from .log import Row, Trackers, write_log
 from .settings import HardwareSettings, TrainerSettings
-from .tuning import trainable
+from .tuning import reshard, trainable
 from .weights import GradientGuard, KeptWeights, load_state, save_state
 
 __all__ = ["Selection", "run_trainer", "trainer_arguments", "write_log"]
@@ -112,7 +112,9 @@ class Selection(TrainerCallback):
             control.should_training_stop = True
 
     def _record(self, state: TrainerState) -> float | None:
-        if (value := self.measure()) is not None:
+        value = self.measure()
+        reshard(self.model)
+        if value is not None:
             self.log.append({"step": state.global_step, self.name: value})
         return value
 
@@ -151,7 +153,7 @@ class Saving(TrainerCallback):
 
     def __init__(self, checkpoints: Checkpoints, selection: Selection | None) -> None:
         self.checkpoints, self.selection = checkpoints, selection
-        self.start, self.is_stopping = checkpoints.latest(), False
+        self.start, self.is_stopping = checkpoints.latest(any_ranks=False), False
 
     def on_train_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         if self.start and self.selection:
@@ -181,6 +183,9 @@ def run_trainer(
 ) -> list[Row]:
     """Trains, from the last checkpoint if there is one, and returns the curves."""
     saving = Saving(checkpoints, selection) if checkpoints else None
+    if trainer.args.n_gpu > 1:  # one process uses one GPU: DataParallel would split a packed row
+        trainer.args._n_gpu = 1
+        trainer._train_batch_size = trainer.args.train_batch_size
     trainer.remove_callback(PrinterCallback)
     checks = selection.log if selection else []
     for callback in filter(None, (selection, Watch(label, trackers, checks), saving)):

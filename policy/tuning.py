@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.distributed.fsdp import FSDPModule
 from torch.distributed.tensor import DTensor
 from torch.utils.checkpoint import checkpoint
 from transformers.pytorch_utils import Conv1D
@@ -79,6 +80,13 @@ def plain_weights(model: nn.Module) -> Iterator[tuple[str, Tensor]]:
 
 def unsharded(tensor: Tensor) -> Tensor:
     return tensor.full_tensor().detach() if isinstance(tensor, DTensor) else tensor.detach()
+
+
+def reshard(model: nn.Module) -> None:
+    """After a pass with no backward, FSDP may keep whole copies that hide changes to the shards."""
+    for part in model.modules():
+        if isinstance(part, FSDPModule):
+            part.reshard()
 
 
 def save_model(model: Any, folder: Path) -> None:

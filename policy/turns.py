@@ -11,6 +11,8 @@ from .grammar import unpack
 from .model import Policy
 from .tree import TokenTree, common_prefix
 
+MAX_DECISIONS = 1024  # in a pack
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -41,17 +43,19 @@ def log_softmax(
 def packs(turns: Sequence[Turn], max_tokens: int) -> Iterator[list[Turn]]:
     """Turns in groups that each fit one forward pass, with like prompts side by side."""
     pack: list[Turn] = []
-    size = 0
+    size = decided = 0
     for turn in sorted((turn for turn in turns if turn.decisions), key=_tokens):
         tokens = _tokens(turn)
         shared = common_prefix(_tokens(pack[-1]), tokens) if pack else 0
         # A turn that is mostly shared costs less here, over the limit, than in a pass of its own.
         limit = 2 * max_tokens if 2 * shared > len(tokens) else max_tokens
-        if pack and size + len(tokens) - shared > limit:
+        # Each decision that is not shared costs a row of logits, as wide as the vocabulary.
+        new = sum(len(turn.prompt) + each.index >= shared for each in turn.decisions)
+        if pack and (size + len(tokens) - shared > limit or decided + new > MAX_DECISIONS):
             yield pack
-            pack, size, shared = [], 0, 0
+            pack, size, decided, shared, new = [], 0, 0, 0, len(turn.decisions)
         pack.append(turn)
-        size += len(tokens) - shared
+        size, decided = size + len(tokens) - shared, decided + new
     if pack:
         yield pack
 

@@ -7,6 +7,7 @@ whether it keeps to the subject.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -69,6 +70,7 @@ class RewardModel(nn.Module):
             ignore_mismatched_sizes=True,
             output_loading_info=True,
         )
+        self._no_split_modules = self.model._no_split_modules  # what FSDP gathers at a time
         self.had_output = not (loading["missing_keys"] or loading["mismatched_keys"])
         if not train and not self.had_output:
             raise UserError(f"{name} is not a reward model; make one with `webgpt train reward`")
@@ -147,14 +149,18 @@ class RewardModel(nn.Module):
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         batch = {name: tensor.to(self.device) for name, tensor in batch.items()}
-        # In bf16, close scores would round to ties. So the head, or all of an encoder, is in fp32.
+        # In bf16, close scores would round to ties. So the head is in fp32, and so is all of an
+        # encoder when it scores. The Trainer leaves its own autocast around this method.
+        autocast = partial(torch.autocast, self.device.type, torch.bfloat16)
         if self.is_encoder:
-            return self.model(**batch).logits[:, 0].float()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            with autocast(enabled=self.bf16 and self.training):
+                return self.model(**batch).logits[:, 0].float()
+        with autocast(enabled=self.bf16):
             hidden = self.model.base_model(**batch, use_cache=False).last_hidden_state
         # By length, not by looking for padding, which is often the end-of-text token too.
         last = batch["attention_mask"].sum(dim=1) - 1
-        return self.model.score(hidden[range(len(last)), last].float())[:, 0].float()
+        with autocast(enabled=False):
+            return hidden[range(len(last)), last].float() @ self.model.score.weight[0].float()
 
     def score(self, answers: Sequence[Answer]) -> list[float]:
         """Only the question, the references and the answer's text are read."""

@@ -1,7 +1,5 @@
 """The one test on real models: the starter recipe's, downloaded as a user would."""
 
-from functools import partial
-
 from webgpt.data import write_records
 from webgpt.data.text import citations
 from webgpt.env import Corpus
@@ -21,18 +19,19 @@ def test_real_models_clone_a_demonstration_and_judge_it(
     recipe, web = load_recipe("starter", ["sampler.temperature=0.2"]), Corpus(starter_corpus)
     shown, other = derive_demonstrations(starter_questions[::50], web, recipe.browser, 2)[0]
     write_records(tmp_path / "one.jsonl", [shown])
-    cloning = BCSettings(epochs=10, learning_rate=5e-4, trainable_layers=10)
-    train_bc(tmp_path / "one.jsonl", recipe.model, tmp_path / "bc", settings=cloning, hardware=FP32)
+    cloning = BCSettings(epochs=6, learning_rate=1e-3, trainable_layers=10)
+    train_bc(tmp_path / "one.jsonl", recipe.model, tmp_path / "bc", settings=cloning)
 
-    policy, reference = (Policy(tmp_path / "bc", FP32, train=True) for _ in range(2))
+    policy = Policy(tmp_path / "bc", FP32, train=True)
     actor = Actor(policy, web, recipe.browser, recipe.sampler)
-    [[episode]] = actor.sample([shown.question], 1, seed=0)
+    (rollout,) = actor.roll_out([shown.question], 1, seed=0)
+    episode = rollout.episode
     assert episode.references == shown.references and citations(episode.answer) == [1]
 
     reward_model = RewardModel(recipe.reward_model, FP32)
     off_topic = other.model_copy(update={"question": shown.question})
     assert best_of_n(reward_model, [[off_topic, episode]])[0].answer == episode.answer
 
-    settings = PPOSettings(samples=2, trainable_layers=1)
-    ppo = PPO(actor, reference, partial(score_answered, reward_model), settings)
-    assert ppo.iterate([shown.question], seed=0)["sampler_gap"] < 1e-3
+    ppo = PPO(policy, PPOSettings(trainable_layers=1))
+    experience, log = ppo.assess([rollout], score_answered(reward_model, [episode]))
+    assert log["sampler_gap"] < 1e-4 and "value_loss" in ppo.learn(experience, seed=0)

@@ -20,7 +20,7 @@ from ..policy.settings import HardwareSettings, SamplerSettings
 from ..reward.selection import with_floor
 from .bc import EPOCHS
 from .sampling import sample_pools
-from .scorers import RewardSource, load_scorer, resolve_reward, reward_as_input
+from .scorers import RewardSource, load_scorer, reward_as_input
 
 
 def choose_epoch(
@@ -39,11 +39,12 @@ def choose_epoch(
     epochs = sorted((cloned / EPOCHS).glob("[0-9]*"), key=lambda path: int(path.name))
     if not epochs:
         raise UserError(f"{cloned} has kept no epochs; clone with --set bc.choose_by_reward=true")
-    hardware, source = hardware or HardwareSettings(), resolve_reward(reward)
+    hardware = hardware or HardwareSettings()
 
     def work(folder: Path) -> None:
         asked, web = read_questions(questions)[:limit], open_web(corpus)
         texts, episodes = [each.question for each in asked], []
+        scorer = load_scorer(reward, hardware, texts)
         for epoch in epochs:
             policy = Policy(epoch, hardware)
             view = policy.card.browser or BrowserSettings()
@@ -52,7 +53,7 @@ def choose_epoch(
             episodes += [pool[0] for pool in pools]
 
         def keep_the_best() -> None:
-            scores = with_floor(load_scorer(source, hardware, texts)(episodes, asked * len(epochs)))
+            scores = with_floor(scorer(episodes, asked * len(epochs)))
             means = [
                 fmean(scores[at : at + len(asked)]) for at in range(0, len(scores), len(asked))
             ]
@@ -68,7 +69,7 @@ def choose_epoch(
 
         on_main(keep_the_best)
 
-    (name, files), (web_name, web_files) = reward_as_input(source), web_as_input(corpus)
+    (name, files), (web_name, web_files) = reward_as_input(reward), web_as_input(corpus)
     config = {
         "reward": name,
         "limit": limit,

@@ -15,6 +15,7 @@ from ..policy.checkpoint import check_policy, check_reward_backbone
 from ..policy.hardware import choose_device, uses_bf16
 from ..policy.sampler import TOKENS_PER_PASS
 from ..policy.settings import TrainerSettings, TuningSettings
+from ..policy.turns import MAX_DECISIONS
 from ..policy.vllm import CONCURRENCY
 from ..reward.model import SCORING_BATCH
 from .batch import MAX_TOKENS
@@ -192,7 +193,7 @@ class Plan:
         episodes = math.ceil(settings.questions / machine.ranks) * settings.samples
         answers = 1 + settings.answer_episodes
         tokens = max(2 * min(TOKENS_PER_PASS[machine.device], MAX_TOKENS), self.row)
-        targets = min(settings.samples * answers * self.answer, tokens)
+        targets = min(settings.samples * answers * self.answer, tokens, MAX_DECISIONS)
         update = policy.update(tokens, self.row, targets)
         # Kept for the whole batch: the state before each decision, and the frozen layers' output.
         states = episodes * (self.actions * COMMAND_CHOICES + answers * self.answer)

@@ -1,6 +1,5 @@
 """GRPO: PPO's objective with no value model. A question's other samples are the baseline."""
 
-import torch
 from torch import Tensor
 
 from ..policy.log import Row
@@ -13,8 +12,11 @@ class GRPO(Learner[GRPOSettings]):
     def credit(self, experience: Experience) -> Row:
         """Every decision of an episode gets that episode's standard score within its group."""
         batch = experience.batch
-        standard = torch.tensor(centred(experience.scores, batch.groups, scaled=True))
-        experience.advantages[:] = standard.repeat_interleave(torch.tensor(batch.lengths))
+        standard = centred(experience.scores, batch.groups, scaled=True)
+        for advantages, score in zip(
+            batch.by_episode(experience.advantages), standard, strict=True
+        ):
+            advantages.fill_(score)
         return {}
 
     def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:

@@ -39,7 +39,8 @@ class Inputs:
         self.comparison_files = resolve(data.comparisons)
         self.comparisons = self._read_comparisons(data.max_comparisons)
 
-        for split in ("rl", recipe.evaluation.split):
+        choosing = ["validation"] if recipe.bc.choose_by_reward else []
+        for split in ("rl", recipe.evaluation.split, *choosing):
             if not self.splits[split]:
                 raise UserError(f"{len(rows)} questions are too few: the {split} split is empty")
         has_evidence = any(each.evidence for each in self.splits["bc"]) or self.answers("bc")

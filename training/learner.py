@@ -4,7 +4,7 @@ Only decisions are learned from: tokens where the grammar left the policy a choi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
@@ -81,13 +81,16 @@ class Learner(ABC, Generic[S]):
         }
         return experience, log | self.credit(experience)
 
-    def learn(self, experience: Experience, seed: int | str) -> Row:
-        random, minibatches = Random(seed), experience.batch.minibatches
-        updates = [
-            self.update(experience, minibatch)
-            for _ in range(self.settings.epochs)
-            for minibatch in random.sample(minibatches, len(minibatches))
-        ]
+    def learn(
+        self, experience: Experience, seed: int | str, after: Callable[[int], None] | None = None
+    ) -> Row:
+        """`after` is told the number of each update."""
+        random, minibatches, updates = Random(seed), experience.batch.minibatches, []
+        for _ in range(self.settings.epochs):
+            for minibatch in random.sample(minibatches, len(minibatches)):
+                updates.append(self.update(experience, minibatch))
+                if after:
+                    after(self.optimizers["policy"].steps)
         return {name: fmean(update[name] for update in updates) for name in (updates or [{}])[0]}
 
     def update(self, experience: Experience, minibatch: Minibatch) -> Row:

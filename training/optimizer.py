@@ -38,6 +38,10 @@ class Optimizer:
             moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
             self.adam.state[weight] = {"step": torch.zeros((), device=weight.device), **moments}
 
+    @property
+    def steps(self) -> int:
+        return int(next(iter(self.adam.state.values()))["step"])
+
     def step(self) -> float:
         """Returns the norm of the gradient before clipping, or 0 if it was skipped."""
         if world_size() > 1:

@@ -77,7 +77,9 @@ class Pipeline:
         resolve(recipe.data.rl_questions)
         for method in recipe.methods:
             check_rl(method, getattr(recipe, method), recipe.browser)
-        self.reward_of_rl = resolve_reward(recipe.reward_function or out / "reward")
+        self.reward_of_rl = recipe.reward_function or out / "reward"
+        if recipe.reward_function:
+            resolve_reward(recipe.reward_function)
         self.cloned = recipe.cloned(out)
 
     def corpus(self) -> None:
@@ -238,6 +240,7 @@ class Pipeline:
             settings=settings,
             validation=self._split("validation") if chooses else None,
             validation_reward=validator,
+            exclude=self._held_out() if others else (),
             browser=recipe.browser,
             sampler=recipe.sampler,
             hardware=recipe.hardware,

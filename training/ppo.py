@@ -31,12 +31,10 @@ class PPO(Learner[PPOSettings]):
         rewards = token_rewards(
             experience.scores, log_ratios, batch.groups, settings.kl_coefficient
         )
-        advantages = torch.cat(
-            [
-                gae(reward, value, settings.gamma, settings.gae_lambda)
-                for reward, value in zip(rewards, batch.by_episode(values), strict=True)
-            ]
-        )
+        advantages = torch.zeros_like(values)
+        episodes = rewards, batch.by_episode(values), batch.by_episode(advantages)
+        for reward, value, advantage in zip(*episodes, strict=True):
+            advantage[:] = gae(reward, value, settings.gamma, settings.gae_lambda)
         mean, variance = moments(advantages)
         experience.advantages = (advantages - mean) / (variance**0.5 + 1e-6)
         experience.returns = advantages + values

@@ -1,5 +1,6 @@
 """The stage that improves a cloned policy against a reward: by PPO, by GRPO or on winners."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ from transformers import set_seed
 
 from ..data.checkpoints import Checkpoints, RuntimeSettings
 from ..data.errors import UserError
-from ..data.questions import mix_questions, read_questions
+from ..data.progress import note
+from ..data.questions import read_questions
 from ..data.ranks import is_main, world_size
 from ..data.records import BrowserSettings
+from ..data.splits import question_id
 from ..data.stage import run_stage
 from ..env.webs import open_web, web_as_input
 from ..policy.checkpoint import as_input, read_card
@@ -24,9 +27,9 @@ from ..policy.tuning import unsharded
 from .grpo import GRPO
 from .learner import Learner
 from .ppo import PPO
-from .rl_loop import Loop, Task
+from .rl_loop import Loop, Sources, Task
 from .rl_settings import GRPOSettings, PPOSettings, RLSettings, WinnersSettings
-from .scorers import RewardSource, load_scorer, resolve_reward, reward_as_input
+from .scorers import RewardSource, load_scorer, reward_as_input
 from .winners import Winners
 
 VALUE_WEIGHTS = "value.safetensors"
@@ -47,6 +50,7 @@ def train_rl(
     settings: PPOSettings | GRPOSettings | WinnersSettings | None = None,
     validation: Path | None = None,
     validation_reward: RewardSource | None = None,
+    exclude: Sequence[Path] = (),
     browser: BrowserSettings | None = None,
     sampler: SamplerSettings | None = None,
     hardware: HardwareSettings | None = None,
@@ -60,6 +64,7 @@ def train_rl(
         reward: a reward model, or a function of an episode and its question.
         validation: questions on which the best weights are chosen. Without them, the last are kept.
         validation_reward: a second reward, which is logged and makes that choice.
+        exclude: files of questions that are never trained on.
         browser, sampler: by default, those that the model was cloned with.
     """
     card, trackers = read_card(model), Trackers(out, runtime)
@@ -68,12 +73,12 @@ def train_rl(
     sampler = sampler or card.sampler or SamplerSettings()
     method, make_learner = LEARNERS[type(settings)]
     sources = [(questions, 1.0)] if isinstance(questions, Path) else list(questions)
-    rewards = [resolve_reward(each) for each in (reward, validation_reward) if each]
+    rewards = [each for each in (reward, validation_reward) if each]
     check_rl(method, settings, browser)
 
     def work(folder: Path) -> None:
-        mixed = mix_questions(sources, seed=seed) if sources[1:] else read_questions(sources[0][0])
-        texts, web = [each.question for each in mixed], open_web(corpus)
+        mixed, web = _read_sources(sources, exclude), open_web(corpus)
+        texts = [each.question for pool, _ in mixed for each in pool]
         card.warn_of_overlap(texts, model)
         scorer, *others = (load_scorer(each, hardware, texts) for each in rewards)
         task = Task(mixed, scorer, read_questions(validation) if validation else (), *others)
@@ -103,13 +108,35 @@ def train_rl(
         "hardware": hardware,
         "seed": seed,
     }
-    files = [*(path for path, _ in sources), *([validation] if validation else []), *web_files]
+    files = [
+        *(path for path, _ in sources),
+        *([validation] if validation else []),
+        *exclude,
+        *web_files,
+    ]
     files += [path for each in models for path in each]
     run_stage(out, config, files, work, on_all_ranks=True)
+
+
+def _read_sources(sources: Sequence[tuple[Path, float]], exclude: Sequence[Path]) -> Sources:
+    if not any(weight for _, weight in sources) or not all(0 <= w < math.inf for _, w in sources):
+        raise UserError("weights must be 0 or more, and not all 0")
+    barred = {question_id(each.question) for path in exclude for each in read_questions(path)}
+    pools = []
+    for path, weight in sources:
+        rows = read_questions(path)
+        if not (kept := [each for each in rows if question_id(each.question) not in barred]):
+            raise UserError(f"{path}: all of its questions are held out")
+        if len(kept) < len(rows):
+            note(f"{path}: left out {len(rows) - len(kept)} held-out question(s).")
+        pools.append((kept, weight))
+    return pools
 
 
 def check_rl(method: str, settings: RLSettings, browser: BrowserSettings) -> None:
     if settings.questions < world_size():
         raise UserError(f"{method}.questions must be at least {world_size()}: one for each rank")
+    if settings.answer_episodes == 1:
+        raise UserError(f"{method}.answer_episodes must be 0, or 2 or more to compare")
     if (settings.min_actions or 0) > browser.max_actions:
         raise UserError(f"{method}.min_actions is over browser.max_actions, {browser.max_actions}")

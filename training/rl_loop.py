@@ -21,12 +21,14 @@ from ..policy.weights import KeptWeights, load_state, save_state
 from .learner import Learner
 from .scorers import Scorer
 
+Sources = Sequence[tuple[Sequence[Question], float]]  # each with its weight
+
 
 @dataclass
 class Task:
     """What the policy is trained on, and judged by."""
 
-    questions: Sequence[Question]
+    sources: Sources
     scorer: Scorer
     held_out: Sequence[Question] = ()  # on which the best weights are chosen
     validator: Scorer | None = None  # a second reward, which is never trained against
@@ -89,13 +91,12 @@ class Loop:
         scores = _score(self.task.scorer, rollouts, questions)
         experience, log = self.learner.assess(rollouts, scores)
         if not self._is_over_budget(log):
-            log |= self.learner.learn(experience, seed)
-            self.kept.update(step)
+            log |= self.learner.learn(experience, seed, self.kept.update)
         log = {"step": step, **_means("", scores), **_behaviour(rollouts), **log}
         log["seconds"] = max(gather(time.monotonic() - started))
         if self.task.validator:
             log |= _means("validation_", _score(self.task.validator, rollouts, questions))
-            del log["validation_answered"]
+            del log["validation_scored"]
         return log
 
     def _roll_out(
@@ -111,10 +112,10 @@ class Loop:
         return [replace(each, group=ours[each.group]) for each in rollouts]
 
     def _validate(self, if_due: bool) -> None:
-        """Answering more of the held-out questions comes before a higher reward."""
+        """Having more episodes scored, which is answering more, comes before a higher reward."""
         step, questions = len(self.log), self.task.held_out[: self.settings.validation_questions]
         is_early = if_due and step % self.settings.validate_every
-        if not (questions and step) or is_early or "held_out_answered" in self.log[-1]:
+        if not (questions and step) or is_early or "held_out_scored" in self.log[-1]:
             return
         with self.kept.averaged():
             rollouts = self._roll_out(questions, 1, str(self.seed))
@@ -137,16 +138,17 @@ class Loop:
         return self.settings.kl_budget is not None and row["kl"] >= self.settings.kl_budget
 
     def _batches(self) -> Iterator[list[Question]]:
-        """A step's questions and all its random numbers follow from the seed and its number."""
+        """A step's questions and all its random numbers follow from the seed and its number.
 
-        def shuffled_forever() -> Iterator[Question]:
-            random = Random(self.seed)
-            while True:
-                yield from random.sample(self.task.questions, len(self.task.questions))
-
-        stream = shuffled_forever()
+        Each source is gone through again and again. A batch has no question twice, as its
+        episodes would be the same.
+        """
+        pools, weights = zip(*self.task.sources, strict=True)
+        streams = [_shuffled_forever(pool, self.seed + n) for n, pool in enumerate(pools)]
+        random = Random(f"{self.seed} sources")
         while True:
-            yield list(islice(stream, self.settings.questions))
+            drawn = map(next, random.choices(streams, weights, k=self.settings.questions))
+            yield list({each.question: each for each in drawn}.values())
 
     def _tensors(self) -> dict[str, Any]:
         return self.learner.tensors() | self.kept.tensors()
@@ -156,6 +158,12 @@ class Loop:
             save_state(checkpoints.scratch, self._tensors(), {"log": self.log, "best": self.best})
             checkpoints.commit(checkpoints.scratch, len(self.log))
             self._saved_step = len(self.log)
+
+
+def _shuffled_forever(questions: Sequence[Question], seed: int) -> Iterator[Question]:
+    random = Random(seed)
+    while True:
+        yield from random.sample(questions, len(questions))
 
 
 def _score(
@@ -169,7 +177,7 @@ def _means(prefix: str, scores: Sequence[float | None]) -> Row:
     everyones, _ = pooled(scores)
     given = [score for score in everyones if score is not None]
     reward = {f"{prefix}reward": fmean(given)} if given else {}
-    return {f"{prefix}answered": len(given) / len(everyones), **reward}
+    return {f"{prefix}scored": len(given) / len(everyones), **reward}
 
 
 def _behaviour(rollouts: Sequence[Rollout]) -> Row:
@@ -187,4 +195,11 @@ def _behaviour(rollouts: Sequence[Rollout]) -> Row:
     steps, failed, words, reasons = zip(*pooled(rows)[0], strict=True)
     stops = {f"stop_{name}": count / len(reasons) for name, count in Counter(reasons).items()}
     failures = sum(failed) / max(sum(steps), 1)
-    return {"actions": fmean(steps), "failed_actions": failures, "words": fmean(words), **stops}
+    answered = fmean(map(bool, words))
+    return {
+        "answered": answered,
+        "actions": fmean(steps),
+        "failed_actions": failures,
+        "words": fmean(words),
+        **stops,
+    }

@@ -5,6 +5,7 @@ import math
 import pkgutil
 import runpy
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Real
 from pathlib import Path
 
@@ -41,22 +42,26 @@ def resolve_reward(source: RewardSource) -> RewardSource:
 
 def reward_as_input(source: RewardSource) -> tuple[str | None, list[Path]]:
     """How a stage knows a function: by its name, and by the file that it is written in."""
+    if not callable(function := resolve_reward(source)):
+        return as_input(function)
+    name = ""
     if not callable(source):
-        return as_input(source)
-    function = source if inspect.isroutine(source) else type(source)
-    try:
-        file = Path(inspect.getfile(function))
-    except TypeError:  # written in C, or at a prompt
-        return function.__qualname__, []
-    return function.__qualname__, [file] if file.is_file() else []
+        place, _, name = str(source).rpartition(":")
+        if place.endswith(".py"):
+            return name, [Path(place)]
+    while isinstance(function := inspect.unwrap(function), partial):
+        name, function = f"{name} {function.args} {function.keywords}", function.func
+    function = function if inspect.isroutine(function) else type(function)
+    file = Path(getattr(inspect.getmodule(function), "__file__", None) or "")
+    return f"{function.__qualname__} {name}", [file] if file.is_file() else []
 
 
 def load_scorer(source: RewardSource, hardware: HardwareSettings, texts: Sequence[str]) -> Scorer:
     """`texts` are the questions that it will be used on."""
-    if callable(source):
-        return lambda episodes, questions: list(map(_checked(source), episodes, questions))
-    model = RewardModel(source, hardware)
-    model.card.warn_of_overlap(texts, source)
+    if callable(found := resolve_reward(source)):
+        return lambda episodes, questions: list(map(_checked(found), episodes, questions))
+    model = RewardModel(found, hardware)
+    model.card.warn_of_overlap(texts, found)
     return lambda episodes, _: score_answered(model, episodes)
 
 

@@ -110,9 +110,7 @@ def test_each_stage_is_a_command(webgpt, tiny_run, tiny_model, tiny_encoder, tmp
         *("--set", "ppo.learning_rate=0.02"),
     )
     log = [json.loads(line) for line in (tmp_path / "ppo" / "log.jsonl").read_text().splitlines()]
-    best = max(
-        log, key=lambda r: (r["held_out_answered"], r.get("held_out_reward", 0), r["step"])
-    )
+    best = max(log, key=lambda r: (r["held_out_scored"], r.get("held_out_reward", 0), r["step"]))
     assert len(read_card(tmp_path / "ppo").questions["ppo"]) == 2 * best["step"]
 
 
@@ -240,10 +238,14 @@ def test_the_squad_recipe_downloads_its_data(
         Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/dev.json"
         sources = ["--set", f"data.corpus={url}", "--set", f"data.questions={url}"]
+        short = ["methods=grpo", "grpo.iterations=1", "grpo.questions=1", "bc.epochs=1"]
+        short += ["data.derive=16", "comparisons.questions=6", "evaluation.questions=3"]
+        sources += [part for each in short for part in ("--set", each)]
         webgpt("run", "squad", *tiny_settings, *sources, "--out", tmp_path / "run")
         server.shutdown()
     assert len(Corpus(tmp_path / "run" / "corpus")) == len(articles)
     assert systems(tmp_path / "run")["scripted"]["answered"]["value"] == 1
+    assert "grpo" in systems(tmp_path / "run")
     splits = {
         name: {
             each.group for each in read_questions(tmp_path / "run" / "questions" / f"{name}.jsonl")

@@ -6,10 +6,11 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from webgpt.data import UserError
-from webgpt.policy import HardwareSettings, Policy, SamplerSettings
+from webgpt.policy import HardwareSettings, Policy, SamplerSettings, sampler
 from webgpt.policy.grammar import unpack
 from webgpt.policy.prompts import Prompt
-from webgpt.policy.sampler import sample_turns
+from webgpt.policy.sampler import PromptMemory, sample_turns
+from webgpt.policy.tree import TokenTree
 from webgpt.policy.turns import Decision, Turn, packs, score_turns
 
 FP32 = HardwareSettings(precision="fp32")
@@ -160,6 +161,54 @@ def test_forced_tokens_cost_no_step_and_equal_states_are_read_once(policy):
     assert all(len(turn.decisions) == 2 < len(turn.action) for turn in turns)
     assert headed == [1, 2]  # one state before the first choice, and two before the second
     assert sum(read) < len(turns[0].prompt) + 2 * max(len(turn.action) for turn in turns)
+
+
+def test_remembered_prefixes_are_not_read_again_and_change_nothing(policy):
+    start, memory = "A long page about the sky, and about bees. " * 10, PromptMemory()
+    sample_turns(policy, [Prompt(start + "One", None, 3)], [Random(0)], SamplerSettings(), memory)
+    prompts = [Prompt(start + end, None, 3) for end in ("Two", "Two more", "")]
+    read, reading = watch(policy.model.get_input_embeddings())
+    with reading:
+        turns = sample_turns(policy, prompts, [Random(0)] * 3, SamplerSettings(), memory)
+    assert sum(read) < 30 < len(turns[0].prompt)
+    for turn in turns:
+        stored = torch.tensor([each.log_prob for each in turn.decisions])
+        assert torch.allclose(stored, score_turns(policy, [turn])[0], atol=1e-4)
+
+
+def test_reading_copied_text_ahead_saves_passes_and_changes_no_sample(policy, monkeypatch):
+    prompt = Prompt("Why is the sky blue?", None, 30)
+    (first,) = sample(policy, [prompt])
+
+    def with_guess(guess):
+        monkeypatch.setattr(sampler, "copied_next", guess)
+        read, reading = watch(policy.model.get_input_embeddings())
+        with reading:
+            (turn,) = sample(policy, [prompt])
+        assert turn.action == first.action
+        chances = [[each.log_prob for each in t.decisions] for t in (turn, first)]
+        assert chances[0] == pytest.approx(chances[1], abs=1e-4)
+        return len(read)
+
+    assert sampler.copied_next([1, 2, 3, 4, 5, 6, 7, 8], [9, 2, 3]) == [4, 5, 6, 7]
+    assert with_guess(lambda _, action: [*first.action[len(action) :][:4], 7, 7]) <= 6
+    assert with_guess(lambda _, action: [7, 7]) > 25
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_token_attends_to_its_ancestors_alone(seed):
+    random = Random(seed)
+    tree = TokenTree(range(random.randrange(4)))
+    parents = {slot: slot - 1 for slot in range(len(tree.tokens))}
+    for _ in range(40):
+        parent = random.choice([len(tree.tokens) - 1, random.randrange(-1, len(tree.tokens))])
+        parents[tree.child(parent, 9 + random.randrange(3))] = parent
+    start = random.randrange(len(parents))
+    for slot, row in enumerate(tree.mask(start, len(parents)), start):
+        line = [slot]
+        while parents[line[-1]] >= 0:
+            line.append(parents[line[-1]])
+        assert row.nonzero()[0].tolist() == line[::-1]
 
 
 def test_scoring_applies_the_output_layer_only_at_decisions_and_in_bounded_passes(policy):

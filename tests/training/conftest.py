@@ -27,7 +27,8 @@ def make_loop(tiny_model, starter_corpus):
         sampler = SamplerSettings(temperature=0.7, max_command_tokens=8, max_answer_tokens=8)
         browser = BrowserSettings(max_actions=max_actions, results=2, snippet_chars=40)
         texts = ["Why is the sky blue?", "How do bees make honey?"]
-        task = Task([Question(question=each) for each in texts], load_scorer(reward, hardware, []))
+        questions = [Question(question=each) for each in texts]
+        task = Task([(questions, 1)], load_scorer(reward, hardware, []))
         torch.manual_seed(0)
         learner = LEARNERS[type(settings)][1](policy, settings)
         return Loop(learner, Actor(policy, Corpus(starter_corpus), browser, sampler), task)

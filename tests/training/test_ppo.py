@@ -118,7 +118,7 @@ def test_a_value_comes_from_the_position_that_predicts_the_token(make_loop, valu
 def test_the_separate_value_model_learns_and_leaves_the_policy_alone(make_loop):
     loop = make_loop(PPOSettings(learning_rate=1e-9, value_learning_rate=5e-3, samples=8))
     before = [each.clone() for each in loop.learner.policy.model.parameters()]
-    log = [loop.iterate(loop.task.questions, step) for step in range(1, 6)]
+    log = [loop.iterate(loop.task.sources[0][0], step) for step in range(1, 6)]
     assert log[0]["explained_variance"] == pytest.approx(0, abs=1e-6)
     assert log[-1]["explained_variance"] > 0.1
     after = loop.learner.policy.model.parameters()
@@ -145,7 +145,7 @@ def test_the_first_ratio_is_one_despite_temperature_and_dropout(
     loop = make_loop(
         PPOSettings(minibatches=1, learning_rate=1e-2), model=model, precision=precision
     )
-    first, second = (loop.iterate(loop.task.questions, step) for step in (1, 2))
+    first, second = (loop.iterate(loop.task.sources[0][0], step) for step in (1, 2))
     assert first["clip_share"] == second["clip_share"] == 0
     assert max(first["sampler_gap"], second["sampler_gap"]) < gap  # it samples with new weights
     assert abs(first["kl"]) < 1e-3 and abs(first["kl_k3"]) < 1e-3 < second["kl_k3"]
@@ -174,7 +174,7 @@ def test_a_gradient_that_is_not_finite_is_never_applied_and_stops_the_run(make_l
     before = {name: each.clone() for name, each in model.state_dict().items()}
     with pytest.raises(UserError, match="non-finite"):
         for step in (1, 2):
-            loop.iterate(loop.task.questions, step)
+            loop.iterate(loop.task.sources[0][0], step)
     assert all(torch.equal(before[name], each) for name, each in model.state_dict().items())
 
 
@@ -201,6 +201,8 @@ def test_sharing_the_frozen_layers_changes_no_update(make_loop, make_model, fami
 def test_only_each_questions_best_answer_is_cloned(make_loop):
     loop = make_loop(WinnersSettings())
     rollouts = list(loop.actor.roll_out([*QUESTIONS, "Why?"], 3, seed=0))
-    experience, _ = loop.learner.assess(rollouts, [-1.0, 4.0, None, -7.0, None, -9.0, 2.0, 2.0, 2.0])
+    experience, _ = loop.learner.assess(
+        rollouts, [-1.0, 4.0, None, -7.0, None, -9.0, 2.0, 2.0, 2.0]
+    )
     assert experience.batch.rollouts == [rollouts[1], rollouts[3]]
     assert loop.learner.learn(loop.learner.assess(rollouts, [None] * 9)[0], seed=0) == {}

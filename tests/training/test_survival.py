@@ -102,18 +102,26 @@ def test_a_failed_write_or_other_settings_lose_no_checkpoint(
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert saved(out) == before
-    with stages.signal_at(1, signal.SIGTERM), pytest.raises(Stopped):
-        train(stage, out, learning_rate=0.5)
-    assert set(saved(out)) > set(before)
+    train(stage, out, **{"iterations" if stage == "ppo" else "epochs": 1})
+    assert saved(out) == before
     assert train(stage, out, minutes=9) == unbroken[stage]
 
 
-def test_a_damaged_checkpoint_is_an_error_and_not_a_fresh_start(stages, train, tmp_path):
+@pytest.mark.parametrize(("stage", "file"), [("ppo", "*.distcp"), ("reward", "optimizer.pt")])
+def test_a_damaged_checkpoint_is_an_error_and_not_a_fresh_start(
+    stages, train, tmp_path, stage, file
+):
     with stages.signal_at(1, signal.SIGTERM), pytest.raises(Stopped):
-        train("ppo", tmp_path / "ppo")
-    os.truncate(next(saved(tmp_path / "ppo")[-1].glob("*.distcp")), 1000)
-    with pytest.raises(UserError, match="cannot load the checkpoint"):
-        train("ppo", tmp_path / "ppo")
+        train(stage, tmp_path / stage)
+    os.truncate(next(saved(tmp_path / stage)[-1].glob(file)), 1000)
+    with pytest.raises(UserError, match="is damaged"):
+        train(stage, tmp_path / stage)
+
+
+def test_a_signal_in_the_last_step_finishes_the_stage_and_then_stops(stages, train, tmp_path):
+    with stages.signal_at(1, signal.SIGINT), pytest.raises(Stopped):
+        train("bc", tmp_path / "bc", epochs=1, micro_batch_size=1000)
+    assert (tmp_path / "bc" / "model.safetensors").is_file()
 
 
 @pytest.mark.parametrize("bad_steps", [{2}, {2, 3, 4}])
