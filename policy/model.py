@@ -17,9 +17,9 @@ from .checkpoint import check_policy, load_tokenizer, pretrained, read_card
 from .grammar import ActionCodec
 from .hardware import choose_device, is_sharded, place, uses_bf16
 from .packed import use_packed_weights
-from .settings import HardwareSettings, TuningSettings
+from .settings import HardwareSettings
 from .tree import KeyValueCache, TokenTree, read_trees
-from .tuning import save_model, tune
+from .tuning import save_model
 
 
 class Policy:
@@ -84,9 +84,6 @@ class Policy:
     def logits(self, wanted: Sequence[tuple[TokenTree, int]]) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
             return read_trees(self.model, wanted).float()
-
-    def train_only_top(self, layers: int | None) -> None:
-        tune(self.model, TuningSettings(trainable_layers=layers), self.bf16)
 
     def twin(self) -> "Policy":
         """A copy with trainable weights of its own. The frozen ones are shared, not copied."""
