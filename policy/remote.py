@@ -106,7 +106,7 @@ class RemoteModel:
     def chat(
         self, messages: Sequence[Mapping[str, Any]], max_tokens: int = 512, temperature: float = 0
     ) -> str:
-        """The reply's text, without the reasoning that some models write before it."""
+        """The reply's text, without the reasoning that some models write beside it."""
         return self.reply(messages, max_tokens, temperature).text
 
     def reply(
@@ -123,7 +123,7 @@ class RemoteModel:
         content = choice.message.content or ""
         if isinstance(content, list):  # some servers send parts
             content = "".join(part.get("text", "") for part in content)
-        text = re.sub(r"(?s)^.*</think>|^\s*<think>.*", "", content).strip()
+        text = _without_reasoning(content)
         try:
             asked = [each.function for each in choice.message.tool_calls or []]
             calls = [(self._clean(each.name), self._clean(each.arguments)) for each in asked]
@@ -225,6 +225,12 @@ class RemoteModel:
             with self._lock:
                 time.sleep(max(0, self._next_request - time.monotonic()))
                 self._next_request = time.monotonic() + 60 / self.limits.rpm
+
+
+def _without_reasoning(text: str) -> str:
+    """A chat template may have opened the first block, and `max_tokens` may have cut the last."""
+    text = re.sub(r"(?s)<think>.*?</think>", "", text).rpartition("</think>")[2]
+    return re.split(r"(?m)^[ \t]*<think>", text)[0].strip()
 
 
 def _limits_from_environment() -> Limits:

@@ -36,6 +36,18 @@ def test_it_waits_as_told_and_tries_again(server):
     assert first["model"] == "org/m:7b"
 
 
+def test_reasoning_is_no_part_of_a_reply(server):
+    model = RemoteModel("m")
+    for reply, text in {
+        "Hm.</think>Hi": "Hi",
+        "Hi <think>Hm.</think>there<think>Ah.</think>": "Hi there",
+        "<think>Hm.</think>Hi\n<think>Or, on second": "Hi",
+        "Quote: The <think> tag opens it.": "Quote: The <think> tag opens it.",
+    }.items():
+        server.reply = in_turn(reply)
+        assert model.chat(HELLO) == text
+
+
 @pytest.mark.parametrize(
     ("reply", "message"),
     [
