@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification
 
 from ..data.errors import UserError
-from ..policy.checkpoint import load_tokenizer, pretrained
+from ..policy.checkpoint import load_config, load_tokenizer, pretrained
 from ..policy.hardware import choose_device, place
 from ..policy.settings import HardwareSettings
 
@@ -16,7 +16,7 @@ MAX_TOKENS = 512
 
 class NliModel:
     def __init__(self, name: str) -> None:
-        config = pretrained(AutoConfig, name)
+        config = load_config(name)
         labels = {int(index): str(label).casefold() for index, label in config.id2label.items()}
 
         def find(*starts: str) -> int | None:

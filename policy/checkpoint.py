@@ -1,18 +1,14 @@
-"""What a checkpoint records beside its weights, and loading any model with a clear error."""
+"""What a checkpoint records beside its weights, and loading any model with a clear error.
+
+transformers is imported only where it is needed, so that a mistake is found without torch.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub.utils import validate_repo_id  # pyright: ignore[reportPrivateImportUsage]
 from pydantic import Field
-from safetensors import SafetensorError
-from transformers import (
-    MODEL_FOR_CAUSAL_LM_MAPPING,
-    MODEL_FOR_MASKED_LM_MAPPING,
-    MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
-    AutoConfig,
-    AutoTokenizer,
-)
 
 from ..data.errors import UserError
 from ..data.files import read_json, validate, write_text
@@ -22,6 +18,7 @@ from ..data.splits import question_id
 from .settings import SamplerSettings
 
 CARD = "webgpt.json"
+CONFIG = "config.json"
 
 
 class Card(Record):
@@ -30,6 +27,11 @@ class Card(Record):
     browser: BrowserSettings | None = None
     sampler: SamplerSettings | None = None
     questions: dict[str, list[str]] = Field(default_factory=dict)  # their ids, by stage
+
+    @property
+    def seen(self) -> set[str]:
+        """The ids of all its stages' questions."""
+        return {each for ids in self.questions.values() for each in ids}
 
     def having_seen(self, stage: str, questions: Iterable[str]) -> "Card":
         seen = sorted({*self.questions.get(stage, ()), *map(question_id, questions)})
@@ -51,18 +53,45 @@ def read_card(model: str | Path) -> Card:
     return validate(Card, read_json(path), str(path)) if path.is_file() else Card()
 
 
+def check_model(model: str | Path) -> None:
+    """Refuses what is neither a checkpoint folder nor shaped like a name on the hub."""
+    path = Path(model)
+    if path.is_dir():
+        if not (path / CONFIG).is_file():
+            raise _cannot_load(model, f"this folder has no {CONFIG}")
+    elif path.exists():
+        raise _cannot_load(model, "this is a file")
+    else:
+        try:
+            validate_repo_id(str(model))
+        except ValueError:
+            raise _cannot_load(model, "no such folder") from None
+
+
 def pretrained(loader: Any, model: str | Path, **options: Any) -> Any:
+    check_model(model)
     try:
         return loader.from_pretrained(str(model), **options)
-    except (OSError, ValueError, SafetensorError) as error:
+    except Exception as error:  # a damaged file can raise any kind, even a bare Exception
         cause = str(error).strip().split("\n")[0]
-        raise UserError(
-            f"cannot load the model {model}; give a Hugging Face name or a checkpoint folder "
-            f"({cause})"
-        ) from error
+        raise _cannot_load(model, cause or type(error).__name__) from error
+
+
+def _cannot_load(model: str | Path, cause: str) -> UserError:
+    return UserError(
+        f"cannot load the model {model}; give a Hugging Face name or a checkpoint folder ({cause})"
+    )
+
+
+def load_config(model: str | Path) -> Any:
+    from transformers import AutoConfig
+
+    return pretrained(AutoConfig, model)
 
 
 def load_tokenizer(model: str | Path) -> Any:
+    from transformers import AutoTokenizer
+
     tokenizer = pretrained(AutoTokenizer, model)
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of no files
         raise UserError(f"{model} has no tokenizer files")
@@ -71,19 +100,31 @@ def load_tokenizer(model: str | Path) -> Any:
 
 def check_policy(model: str | Path) -> None:
     """Fails early, without fetching the weights."""
-    config = pretrained(AutoConfig, model)
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING
+
+    config = load_config(model)
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or is_encoder(config):
         raise UserError(f"{model} cannot be a policy: it is not a causal language model")
+    if is_classifier(config):  # it would load, with a random layer to write with
+        raise UserError(f"{model} cannot be a policy: it is a reward model or a classifier")
 
 
 def check_reward_backbone(model: str | Path) -> None:
-    if type(pretrained(AutoConfig, model)) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+    from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
+
+    if type(load_config(model)) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
         raise UserError(f"{model} cannot be given a reward head; choose another reward_model")
 
 
 def is_encoder(config: Any) -> bool:
     """Whether a model reads in both directions."""
+    from transformers import MODEL_FOR_MASKED_LM_MAPPING
+
     return type(config) in MODEL_FOR_MASKED_LM_MAPPING or config.is_encoder_decoder
+
+
+def is_classifier(config: Any) -> bool:
+    return any(name.endswith("SequenceClassification") for name in config.architectures or ())
 
 
 def as_input(model: str | Path) -> tuple[str | None, list[Path]]:

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModel
 
+from ..data.errors import UserError
 from ..data.progress import progress
 from ..policy.checkpoint import load_tokenizer, pretrained
 from ..policy.hardware import place
@@ -27,6 +28,8 @@ class SentenceEncoder:
     def __init__(self, name: str | Path, device: torch.device) -> None:
         self.model: Any = pretrained(AutoModel, name, dtype=torch.float32)
         self.tokenizer, self.device = load_tokenizer(name), device
+        if self.model.config.is_encoder_decoder or self.tokenizer.pad_token is None:
+            raise UserError(f"{name} is not a sentence encoder; set reward.sentence_encoder")
         self._known: dict[str, Vector] = {}
         place(self.model, device)
 

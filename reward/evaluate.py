@@ -47,8 +47,7 @@ def evaluate_reward(
     pairs = read_decisive(comparisons)
     reward_model = RewardModel(model, hardware)
     reward_model.card.warn_of_overlap((each.question for each in pairs), model)
-    seen = {each for stage in reward_model.card.questions.values() for each in stage}
-    overlap = len(seen & {question_id(each.question) for each in pairs})
+    overlap = len(reward_model.card.seen & {question_id(each.question) for each in pairs})
     probes = make_probes(pairs, probe_questions, seed)
     result = figures(judge(reward_model, pairs), judge(reward_model, probes))
     return result | {"questions_seen_in_training": overlap}

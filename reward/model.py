@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForSequenceClassification, set_seed
+from transformers import AutoModelForSequenceClassification, set_seed
 
 from ..data.errors import UserError
 from ..data.progress import progress
@@ -25,6 +25,7 @@ from ..env.reserved import swap_reserved
 from ..policy.checkpoint import (
     check_reward_backbone,
     is_encoder,
+    load_config,
     load_tokenizer,
     pretrained,
     read_card,
@@ -61,7 +62,7 @@ class RewardModel(nn.Module):
         check_reward_backbone(name)
         hardware = hardware or HardwareSettings()
         self.device, self.bf16 = choose_device(hardware), uses_bf16(hardware)
-        self.is_encoder = is_encoder(pretrained(AutoConfig, name))
+        self.is_encoder = is_encoder(load_config(name))
         self.model, loading = pretrained(
             AutoModelForSequenceClassification,
             name,
@@ -89,17 +90,17 @@ class RewardModel(nn.Module):
 
     def encode(self, answer: Answer) -> Encoded:
         """The answer comes first in the budget: the longest quotes are shortened until it fits."""
-        limit = max((len(each.extract) for each in answer.references), default=0)
-        tokens, types = self._tokenize(answer.question, answer.references, answer.answer)
-        while len(tokens) > self.max_tokens and limit:
+        references = answer.references
+        limit = max((len(each.extract) for each in references), default=0)
+        tokens, types = self._tokenize(answer.question, references, answer.answer)
+        while len(tokens) > self.max_tokens and references:
             limit = int(limit * min(0.9, self.max_tokens / len(tokens)))
             references = [
                 each.model_copy(update={"extract": each.extract[:limit]})
-                for each in answer.references
+                for each in references
+                if limit  # at last their titles go too
             ]
-            tokens, types = self._tokenize(
-                answer.question, references if limit else [], answer.answer
-            )
+            tokens, types = self._tokenize(answer.question, references, answer.answer)
         return Encoded(tokens, types, whole=len(tokens) <= self.max_tokens)
 
     def windows(self, answer: Answer) -> Windows:

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
-from transformers import AutoConfig
 
-from ..policy.checkpoint import is_encoder, pretrained
+from ..policy.checkpoint import is_classifier, is_encoder, load_config
 from ..policy.settings import TrainerSettings
 
 PROBE_QUESTIONS = 400
@@ -36,8 +35,7 @@ class RewardSettings(TrainerSettings):
 
 def recommended_settings(model: str | Path) -> RewardSettings:
     """Signals for a cross-encoder that already scores relevance; else the paper's way."""
-    config = pretrained(AutoConfig, model)
-    scores = any(name.endswith("SequenceClassification") for name in config.architectures or ())
-    reranker = is_encoder(config) and scores and config.num_labels == 1
+    config = load_config(model)
+    reranker = is_encoder(config) and is_classifier(config) and config.num_labels == 1
     method = "signals" if reranker else "finetune"
     return RewardSettings(method=method, checks_per_epoch=4, patience=3, ema_decay=0.99)

@@ -23,8 +23,6 @@ from .probes import make_probes
 from .settings import RewardSettings
 from .splits import Part, hold_out, select_part
 
-__all__ = ["RewardSettings", "fit", "load_backbone", "train_reward"]
-
 
 def train_reward(
     comparisons: Path | Sequence[Path],

@@ -161,7 +161,7 @@ class Plan:
             stage = Stage("reward", [self._scorers(1)], FP32 * model.parameters)
         else:
             row = min(self.answered, model.context)
-            # FSDP finds no layers in the reward model's wrapper, so it gathers all of it at once.
+            # An upper bound: as if FSDP gathered all of the reward model at once.
             update = model.update(2 * settings.micro_batch_size * row, row, 0, by_layer=False)
             stage = self._trainer("reward", model, settings, update, settings.patience is not None)
         stage.disk *= self.reward_models

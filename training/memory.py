@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers import AutoConfig
 
-from ..policy.checkpoint import pretrained
+from ..policy.checkpoint import load_config
 from ..policy.sampler import TOKENS_PER_PASS
 from ..policy.settings import TuningSettings
 from ..policy.tuning import trainable, tune
@@ -46,7 +45,7 @@ class Footprint:
         """`halved`: the layers under LoRA's adapters are kept in bf16."""
         self.machine, self.tuning = machine, tuning
         with torch.device("meta"):
-            model = loader.from_config(pretrained(AutoConfig, name), dtype=torch.float32)
+            model = loader.from_config(load_config(name), dtype=torch.float32)
             self.parameters: int = model.num_parameters()
             tune(model, tuning, halved)
         self.trained = sum(each.numel() for each in trainable(model).values())

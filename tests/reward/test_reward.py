@@ -10,8 +10,8 @@ from webgpt.reward import RewardModel, RewardSettings, best_of_n, train_reward
 from webgpt.reward.evaluate import accuracy
 from webgpt.reward.finetune import encode_pairs
 from webgpt.reward.head import preference_loss
+from webgpt.reward.model import load_backbone
 from webgpt.reward.selection import with_floor
-from webgpt.reward.train import load_backbone
 
 FP32 = HardwareSettings(precision="fp32")
 
@@ -81,6 +81,12 @@ def test_references_are_shortened_before_the_answer(model):
     text = model.tokenizer.decode(encoded.tokens).lower()
     assert encoded.whole and 100 < len(encoded.tokens) <= 128
     assert "it is the water" in text and "light bends" in text and "sky blue" in text
+
+
+def test_titles_without_quotes_are_dropped_if_they_do_not_fit(model):
+    bare = Answer(question="Why?", answer="Air [1].")
+    titled = bare.model_copy(update={"references": [Reference(title="Sky", extract="")] * 99})
+    assert model.windows(titled) == model.windows(bare)
 
 
 def test_pairs_that_do_not_fit_or_do_not_differ_are_counted(model, capsys):
