@@ -74,12 +74,12 @@ def mean(values: Iterable[float | None]) -> float | None:
     return math.fsum(numbers) / len(numbers) if numbers else None
 
 
-def bootstrap(values: Iterable[float | None], seed: int = 0) -> Estimate | None:
+def bootstrap(values: Iterable[float | None]) -> Estimate | None:
     """The mean of one value per question, with a percentile interval; None without values."""
     sample = np.array(known(values), dtype=float)
     if not (n := len(sample)):
         return None
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     # In blocks, so that memory stays small however many questions there are.
     means = [sample[random.integers(n, size=(100, n))].mean(1) for _ in range(RESAMPLES // 100)]
     low, high = np.percentile(means, [2.5, 97.5])

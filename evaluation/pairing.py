@@ -25,8 +25,6 @@ def read_system(path: Path, system: str | None = None) -> tuple[str, list[Answer
     """Its name and its answers. A file that holds several systems needs one to be chosen."""
     answers = read_answers(path)
     names = list(dict.fromkeys(each.system or path.stem for each in answers))
-    if not names:
-        raise UserError(f"{path}: no answers")
     if (system not in names) if system else len(names) > 1:
         raise UserError(
             f"{path}: choose one of its systems with --system: {', '.join(names)[:400]}"

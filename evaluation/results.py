@@ -80,13 +80,13 @@ def benchmark_text(metrics: dict[str, Any]) -> str:
     rows = [["", *systems]]
     rows += [[key, *(_cell(key, each) for each in systems.values())] for key in _columns(metrics)]
     title = f"{BENCHMARKS[metrics['benchmark']].title}: {metrics['questions']} question(s)"
-    return "\n".join([title, _aligned(rows), "", *_benchmark_notes(metrics)])
+    return "\n".join([title, aligned(rows), "", *_benchmark_notes(metrics)])
 
 
 def paired_text(metrics: dict[str, Any]) -> str:
     title = "{first} against {second}, judged by {judge}".format(**metrics)
     rows = [[label, _cell(key, metrics)] for key, label in WIN_RATES.items() if key in metrics]
-    return "\n".join([title, _aligned(rows), "", *_paired_notes(metrics)])
+    return "\n".join([title, aligned(rows), "", *_paired_notes(metrics)])
 
 
 def _columns(metrics: dict[str, Any]) -> list[str]:
@@ -137,6 +137,6 @@ def _cell(metric: str, figures: dict[str, Any]) -> str:
     return f"{value} ({low}, {high})"
 
 
-def _aligned(rows: list[list[str]]) -> str:
+def aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,7 +1,7 @@
 """Scores for anyone's answers. A metric that lacks its inputs is left out, with the reason."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Protocol
 
@@ -230,8 +230,11 @@ def _reason(metric: str, group: list[Scored], has_judge: bool, has_reward: bool)
 
 def _row(scored: Scored) -> dict[str, Any]:
     sentences = [
-        {key: asdict(each.statement)[key] for key in ("text", "citations")}
-        | {"verdict": each.verdict}
+        {
+            "text": each.statement.text,
+            "citations": each.statement.citations,
+            "verdict": each.verdict,
+        }
         for each in scored.sentences
     ]
     return scored.answer.model_dump(include={"question", "system"}) | {

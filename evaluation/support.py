@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..data.citations import Statement, statements
-from ..data.records import Answer, Reference
-from ..data.text import citations, strip_citations
+from ..data.records import Answer
+from ..data.text import strip_citations
 from .checks import Check, Judge, Passage
 
 Verdict = Literal["supported", "unsupported", "uncited", "out_of_range", "unjudged"]
@@ -20,13 +20,12 @@ class JudgedSentence:
 
 
 def judge_sentences(
-    judge: Judge, answers: Sequence[Answer], marked: Sequence[bool] | None = None
+    judge: Judge, answers: Sequence[Answer], marked: Sequence[bool]
 ) -> list[list[JudgedSentence]]:
     """Each sentence against what it cites; in an answer without markers, against all passages.
 
     `marked[i]` is false if the brackets in `answers[i]` are not markers.
     """
-    marked = marked or [bool(citations(answer.answer)) for answer in answers]
     sentences = [
         [_Sentence(each, answer, has_markers) for each in statements(answer.answer)]
         for answer, has_markers in zip(answers, marked, strict=True)
@@ -66,7 +65,8 @@ class _Sentence:
         return self._check([n for n in self.numbers if n != number])
 
     def _check(self, numbers: list[int]) -> Check:
-        return Check(self.statement.text, tuple(passage(self.references[n - 1]) for n in numbers))
+        cited = (self.references[n - 1] for n in numbers)
+        return Check(self.statement.text, tuple(Passage(e.extract, e.title) for e in cited))
 
     def judged(self, known: dict[Check, bool | None]) -> JudgedSentence:
         cited = self.statement.citations
@@ -86,10 +86,6 @@ class _Sentence:
             return alone
         others = known[self.without(number)]
         return None if others is None else not others
-
-
-def passage(reference: Reference) -> Passage:
-    return Passage(reference.extract, reference.title)
 
 
 def judge_claims(
