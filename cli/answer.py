@@ -72,23 +72,20 @@ def answer(
     corpus = chosen_web(corpus, search)
     choice = systems.Choice(run, model, base_url, corpus, n, policy, seed, recipe, overrides)
     system = choice.open()
-    if isinstance(system, systems.RunSystem) and is_live_web(system.corpus):
-        # A live web can stop the work, so finished answers are saved as they come.
-        saved = out and out.with_name(f"{out.name}.progress")
+    is_run = isinstance(system, systems.RunSystem)
+    file = demonstrations or out
+    saved = file and file.with_name(f"{file.name}.progress")
+    if is_run and not is_live_web(system.corpus):
+        episodes, saved = system.run.answer(texts, n, seed), None
+    else:  # a server or a live web can stop the work, so answers are saved as they come
         found = system.answer(texts, saved)
-        episodes = [found[each] for each in texts]
-        if saved:
-            saved.unlink(missing_ok=True)
-    elif isinstance(system, systems.RunSystem):
-        episodes = system.run.answer(texts, n, seed)
-    else:
-        file = demonstrations or out
-        found = system.answer(texts, file and file.with_name(f"{file.name}.progress"))
         episodes = [found[each] for each in texts if each in found]
 
     answers = [systems.plain(each) for each in episodes]
     if out:
         write_records(out, answers)
+    if saved and is_run:  # a remote model's episodes were paid for, and are kept
+        saved.unlink(missing_ok=True)
     if demonstrations:
         _write_demonstrations(demonstrations, episodes)
     if as_json:

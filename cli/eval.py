@@ -9,8 +9,8 @@ import typer
 
 from ..data.errors import UserError
 from . import paired, systems
-from .models import prepare_for_models
 from .run import AsJson
+from .score import RewardOption, load_reward, open_judge
 from .web import SearchOption, chosen_web
 
 HELP = {
@@ -50,15 +50,15 @@ def _command(name: str) -> Callable[..., None]:
             str | None,
             typer.Option(help="An NLI model, openai:NAME, or none.", hidden=name != "eli5"),
         ] = None,
-        reward: paired.RewardOption = None,
+        reward: RewardOption = None,
         as_json: AsJson = False,
     ) -> None:
         from ..data.splits import question_id
         from ..env.script import scripted_episode
         from ..evaluation import results
         from ..evaluation.benchmarks import read_benchmark, score_benchmark
-        from ..evaluation.judges import DEFAULT_JUDGE, load_judge
         from ..evaluation.pairing import join, read_system
+        from . import checks
 
         if bool(answers) == bool(run or model):
             raise UserError("give one of --run RUN, --model openai:NAME and --answers FILE")
@@ -68,35 +68,31 @@ def _command(name: str) -> Callable[..., None]:
             raise UserError("only eli5 takes a --judge")
         every = read_benchmark(name, file)
         asked = every[:limit]
-        chosen = None
-        if name == "eli5" and judge != "none":
-            if not (judge or "").startswith("openai:"):
-                prepare_for_models()
-            chosen = load_judge(judge or DEFAULT_JUDGE, base_url)
-        reward_model = (
-            paired.load_reward(reward, (each.question for each in asked)) if reward else None
-        )
+        texts = [each.question for each in asked]
+        chosen = open_judge(judge, base_url) if name == "eli5" else None
+        checks.models(reward)
 
         if answers:
             label, given = read_system(answers, system)
             joined = join(every, given)
             found, scripted = joined.found, []
-            if not any(each.question in found for each in asked):
+            if not any(text in found for text in texts):
                 raise UserError(f"{answers}: no answer is to one of these questions of {file}")
             results.claim_folder(out, name, [file, answers])
+            reward_model = load_reward(reward, texts) if reward else None
             facts = {"corpus": None, "unmatched": joined.unmatched, "repeated": joined.repeated}
         else:
             corpus = chosen_web(corpus, search)
             choice = systems.Choice(
                 run, model, base_url, corpus, n, policy, seed, recipe, overrides
             )
-            actor = choice.open()
+            choice.check()
             results.claim_folder(out, name, [file])
-            episodes = actor.answer([each.question for each in asked], out / results.PROGRESS)
-            label, found = (
-                actor.name,
-                {text: systems.plain(each) for text, each in episodes.items()},
-            )
+            actor = choice.open()
+            reward_model = load_reward(reward, texts) if reward else None  # before the browsing
+            episodes = actor.answer(texts, out / results.PROGRESS)
+            label = actor.name
+            found = {text: systems.plain(each) for text, each in episodes.items()}
             scripted = [scripted_episode(text, actor.web, actor.browser) for text in found]
             seen = sum(question_id(text) in actor.trained_on for text in found)
             facts = {"corpus": str(actor.corpus), "trained_on": seen}

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -12,17 +11,12 @@ import typer
 from ..data.errors import UserError
 from . import systems
 from .label import Labelers, ProjectOption, _open_or_make
-from .models import prepare_for_models
 from .run import AsJson
+from .score import RewardOption, load_reward
 from .web import SearchOption, chosen_web
 
 if TYPE_CHECKING:
     from ..data.records import Answer, Comparison
-    from ..reward import RewardModel
-
-RewardOption = Annotated[
-    str | None, typer.Option("--reward", "--reward-model", help="A reward model's folder.")
-]
 
 
 def compare(
@@ -58,6 +52,7 @@ def compare(
     from ..evaluation import paired, results
     from ..evaluation.pairing import blinded, pair_up, read_system
     from ..policy.remote import RemoteModel, is_remote
+    from . import checks
 
     if sum(map(bool, (reward, judge, project))) != 1:
         raise UserError("give one of --reward MODEL, --judge openai:NAME and --project DIR")
@@ -65,6 +60,7 @@ def compare(
         raise UserError(f"--judge names a remote model, as in openai:{judge}")
     if system and len(system) != 2:
         raise UserError("give --system twice: for the first file, then for the second")
+    checks.models(reward)
     (one, ours), (other, theirs) = map(read_system, (first, second), system or (None, None))
     if one == other:
         one, other = f"{one} ({first})", f"{other} ({second})"
@@ -77,10 +73,8 @@ def compare(
         results.claim_folder(out, "compare", [first, second])
 
     if reward:
-        name, model = (
-            f"the reward model {reward}",
-            load_reward(reward, (a.question for a, _ in pairs)),
-        )
+        name = f"the reward model {reward}"
+        model = load_reward(reward, (first.question for first, _ in pairs))
         verdicts = paired.by_reward(contested, model, name)
     elif judge:
         saved = out and out / results.PROGRESS
@@ -128,8 +122,6 @@ def queue(
     --project labels
     """
     from ..data.files import write_records
-    from ..data.progress import note
-    from ..data.splits import question_id
     from ..evaluation.pairing import blinded, read_system
     from ..labeling import add_pairs
     from ..policy.journal import digest
@@ -142,16 +134,12 @@ def queue(
     if not rivals:
         raise UserError("give --demonstrations FILE, --reddit FILE or both")
     corpus = chosen_web(corpus, search)
-    actor = systems.Choice(run, model, base_url, corpus, n, policy, seed, None, None).open()
-    for name, given in rivals.items():
-        distinct = {question_id(each.question): each for each in given if each.answer.strip()}
-        rivals[name] = [each for key, each in distinct.items() if key not in actor.trained_on]
-        if not rivals[name]:
-            raise UserError(f"--{name}: no answered question is held out from the run's training")
-        if seen := len(distinct) - len(rivals[name]):
-            note(f"--{name}: left out {seen} question(s) that the run was trained on")
+    choice = systems.Choice(run, model, base_url, corpus, n, policy, seed, None, None)
+    choice.check()
 
-    with _open_or_make(folder) as project:  # before the browsing, which is slow
+    with _open_or_make(folder) as project:  # before the loading and browsing, which are slow
+        actor = choice.open()
+        rivals = {name: _held_out(given, actor.trained_on, name) for name, given in rivals.items()}
         kept = folder / "evaluation"
         for name, given in rivals.items():
             given, blind = given[:limit], name == "reddit"
@@ -174,13 +162,18 @@ def queue(
             systems.show(f"{batch}: {added}\nIts win rate, once labeled: {command}")
 
 
-def load_reward(name: str, questions: Iterable[str]) -> "RewardModel":
-    prepare_for_models()
-    from ..reward import RewardModel
+def _held_out(given: list["Answer"], trained_on: set[str], option: str) -> list["Answer"]:
+    """One answer to each question that the run was not trained on."""
+    from ..data.progress import note
+    from ..data.splits import question_id
 
-    model = RewardModel(name)
-    model.card.warn_of_overlap(questions, name)
-    return model
+    distinct = {question_id(each.question): each for each in given if each.answer.strip()}
+    kept = [each for key, each in distinct.items() if key not in trained_on]
+    if not kept:
+        raise UserError(f"--{option}: no answered question is held out from the run's training")
+    if seen := len(distinct) - len(kept):
+        note(f"--{option}: left out {seen} question(s) that the run was trained on")
+    return kept
 
 
 def _reddit_answers(path: Path) -> list["Answer"]:

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from .models import prepare_for_models
-from .run import Overrides
+from .run import AsJson, Overrides
 from .train import Backbone, ComparisonFiles, RecipeName, reward_recipe
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ProbeQuestions = Annotated[
     int, typer.Option(min=0, help="Questions whose answers are spoilt to try to fool the model.")
 ]
@@ -33,6 +32,10 @@ def evaluate(
 
     Example: webgpt reward eval reward comparisons.jsonl --json
     """
+    from . import checks
+
+    checks.comparisons(comparisons)
+    checks.models(model)
     prepare_for_models()
     from ..reward import evaluate_reward
 
@@ -54,10 +57,12 @@ def crossval(
 
     Example: webgpt reward crossval pairs.jsonl --model cross-encoder/ms-marco-MiniLM-L6-v2
     """
-    prepare_for_models()
+    from . import checks
+
+    checks.comparisons(*comparisons)
+    backbone, recipe = reward_recipe(model, name, overrides)
     from ..reward import cross_validate
 
-    backbone, recipe = reward_recipe(model, name, overrides)
     by_file = cross_validate(
         comparisons,
         backbone,

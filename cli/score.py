@@ -1,6 +1,7 @@
 """`webgpt score`."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,13 +9,17 @@ import typer
 
 from ..data.errors import UserError
 from .models import prepare_for_models
-from .paired import RewardOption, load_reward
 from .run import AsJson
 from .systems import show
 
 if TYPE_CHECKING:
     from ..data.records import Question
-    from ..evaluation import Scores
+    from ..evaluation import Judge, Scores
+    from ..reward import RewardModel
+
+RewardOption = Annotated[
+    str | None, typer.Option("--reward", "--reward-model", help="A reward model's folder.")
+]
 
 
 def score(
@@ -45,7 +50,7 @@ def score(
     from ..data import read_answers_with_gold, read_questions
     from ..data.files import check_writable
     from ..data.progress import note
-    from ..evaluation import DEFAULT_JUDGE, load_judge, score_answers, write_score_view
+    from ..evaluation import score_answers, write_score_view
     from ..evaluation.gold import find_golds
     from ..policy.remote import is_remote
 
@@ -55,8 +60,7 @@ def score(
         if html.is_dir() or html.resolve() in [each.resolve() for each in (answers, gold) if each]:
             raise UserError(f"{html}: --html must be a file other than the input")
         check_writable(html)
-    if not (rows := read_answers_with_gold(answers)):
-        raise UserError(f"{answers}: no answers")
+    rows = read_answers_with_gold(answers)
     given, golds = [answer for answer, _ in rows], [inline for _, inline in rows]
     facts = {}
     if gold:
@@ -67,10 +71,8 @@ def score(
             first = given[found.index(None)].question[:60]
             note(f"warning: {gold} lacks the questions of {missed} answer(s), such as {first!r}")
 
-    if not (judge == "none" or is_remote(judge or "")):
-        prepare_for_models()
+    chosen = open_judge(judge, base_url)
     reward_model = load_reward(reward, (each.question for each in given)) if reward else None
-    chosen = None if judge == "none" else load_judge(judge or DEFAULT_JUDGE, base_url)
     scores = score_answers(given, golds, chosen, reward_model)
     scores.summary.update(facts)
     if html:
@@ -79,6 +81,32 @@ def score(
         print(json.dumps(scores.as_json(), allow_nan=False))
     else:
         show(_tables(scores) + (f"\nPage: {html}" if html else ""))
+
+
+def open_judge(name: str | None, base_url: str | None) -> "Judge | None":
+    """What `--judge` names. Its weights load only when they are needed."""
+    from ..evaluation import DEFAULT_JUDGE, load_judge
+    from ..policy.remote import is_remote
+    from . import checks
+
+    if (name := name or DEFAULT_JUDGE) == "none":
+        return None
+    if not is_remote(name):
+        checks.models(name)
+        prepare_for_models()
+    return load_judge(name, base_url)
+
+
+def load_reward(name: str, questions: Iterable[str]) -> "RewardModel":
+    from . import checks
+
+    checks.models(name)
+    prepare_for_models()
+    from ..reward import RewardModel
+
+    model = RewardModel(name)
+    model.card.warn_of_overlap(questions, name)
+    return model
 
 
 def _merged(inline: "Question | None", joined: "Question | None") -> "Question | None":

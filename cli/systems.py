@@ -61,13 +61,34 @@ class Choice:
     recipe: str | None
     overrides: list[str] | None
 
+    def check(self) -> None:
+        """Finds the mistakes that need no model to be loaded. `open` does this too."""
+        from ..policy.remote import is_remote
+        from . import checks
+
+        if self.model:
+            if not is_remote(self.model):
+                raise UserError(f"--model names a remote model, as in openai:{self.model}")
+            if (self.n or 1) > 1:
+                raise UserError("-n is for a run's own models; a remote model answers once")
+        elif not self.run:
+            raise UserError("give --run RUN, or --model openai:NAME with --corpus CORPUS")
+        elif self.recipe or self.overrides:
+            raise UserError("--recipe and --set are for --model; a run has its own settings")
+        if self.run:
+            checks.run(self.run, *(() if self.model else (self.policy, "reward")))
+        checks.web(self.web())
+
+    def web(self) -> Path:
+        if where := self.corpus or (self.run and self.run / "corpus"):
+            return where
+        raise UserError("--model needs --corpus CORPUS, --search SERVICE, or --run RUN")
+
     def open(self) -> "RunSystem | RemoteSystem":
+        self.check()
         if self.model:
             return RemoteSystem(self, self.model)
-        if not self.run:
-            raise UserError("give --run RUN, or --model openai:NAME with --corpus CORPUS")
-        if self.recipe or self.overrides:
-            raise UserError("--recipe and --set are for --model; a run has its own settings")
+        assert self.run
         return RunSystem(self, self.run)
 
 
@@ -81,14 +102,11 @@ class RunSystem:
         self.run = Run(folder, corpus=choice.corpus, policy=choice.policy)
         self.n, self.seed = choice.n or self.run.recipe.evaluation.n, choice.seed
         self.name = f"{folder.resolve().name} {choice.policy} best-of-{self.n}"
-        self.corpus = choice.corpus or folder / "corpus"
+        self.corpus = choice.web()
         self.web: Web = self.run.actor.web
         self.browser: BrowserSettings = self.run.actor.browser
         self._models = [folder / choice.policy, folder / "reward"]
-        cards = (self.run.actor.policy.card, self.run.reward_model.card)
-        self.trained_on = {
-            each for card in cards for ids in card.questions.values() for each in ids
-        }
+        self.trained_on = self.run.actor.policy.card.seen | self.run.reward_model.card.seen
 
     def answer(self, questions: Sequence[str], saved: Path | None) -> dict[str, "Episode"]:
         """Each question's episode. Those in the file `saved` are not browsed again."""
@@ -118,19 +136,14 @@ class RemoteSystem:
         from ..data.settings import with_overrides
         from ..env.webs import open_web
         from ..policy.prompted import PromptedSettings, RemoteActor
-        from ..policy.remote import RemoteModel, is_remote
+        from ..policy.remote import RemoteModel
 
-        if not is_remote(name):
-            raise UserError(f"--model names a remote model, as in openai:{name}")
-        if (choice.n or 1) > 1:
-            raise UserError("-n is for a run's own models; a remote model answers once")
-        if not (corpus := choice.corpus or (choice.run and choice.run / "corpus")):
-            raise UserError("--model needs --corpus CORPUS, --search SERVICE, or --run RUN")
+        model, corpus = RemoteModel(name, choice.base_url), choice.web()
         browser = _browser_settings(choice)
         settings = PromptedSettings(browser=browser) if browser else PromptedSettings()
         settings = with_overrides(settings, choice.overrides or [])
         self.corpus, self.web, self.browser = corpus, open_web(corpus), settings.browser
-        self.actor = RemoteActor(RemoteModel(name, choice.base_url), self.web, settings)
+        self.actor = RemoteActor(model, self.web, settings)
         self.name, self.seed = self.actor.model.system, choice.seed
         self.trained_on: set[str] = set()
 
@@ -167,6 +180,7 @@ def show(text: str) -> None:
 def _browser_settings(choice: Choice) -> "BrowserSettings | None":
     from ..data.files import read_json, validate
     from ..data.records import BrowserSettings
+    from .checks import RUN_FILE
 
     if choice.recipe:
         prepare_for_models()
@@ -174,7 +188,7 @@ def _browser_settings(choice: Choice) -> "BrowserSettings | None":
 
         return load_recipe(choice.recipe).browser
     if choice.run:  # read as plain JSON, since a whole recipe needs torch
-        path = choice.run / "run.json"
+        path = choice.run / RUN_FILE
         try:
             return validate(BrowserSettings, read_json(path)["recipe"]["browser"], str(path))
         except (KeyError, TypeError) as error:

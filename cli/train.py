@@ -49,12 +49,14 @@ def bc(
 
     Example: webgpt train bc demonstrations.jsonl --out bc --set bc.epochs=3
     """
-    prepare_for_models()
-    from ..training import train_bc
-    from ..training.demonstrations import read_demonstrations
+    from . import checks
 
-    theirs = read_demonstrations(demonstrations)[0].settings
+    theirs = checks.demonstrations(*demonstrations).settings
+    checks.models(model)
+    checks.out_folder(out, "a policy")
     recipe = _recipe(name, overrides, browser=theirs)
+    from ..training import train_bc
+
     train_bc(
         demonstrations,
         model or recipe.model,
@@ -85,10 +87,13 @@ def reward(
 
     Example: webgpt train reward pairs.jsonl --model cross-encoder/ms-marco-MiniLM-L6-v2 --out rm
     """
-    prepare_for_models()
+    from . import checks
+
+    checks.comparisons(*comparisons)
+    checks.out_folder(out, "a reward model")
+    backbone, recipe = reward_recipe(model, name, overrides)
     from ..reward import train_reward
 
-    backbone, recipe = reward_recipe(model, name, overrides)
     train_reward(
         comparisons,
         backbone,
@@ -127,15 +132,21 @@ def _rl_command(method: str, summary: str) -> None:
         name: RecipeName = None,
         overrides: Overrides = None,
     ) -> None:
+        from . import checks
+
         corpus, weights = required_web(corpus, search), weights or [1] * len(questions)
         if len(weights) != len(questions):
             raise UserError(
                 f"give one --weight for each file: {len(questions)}, not {len(weights)}"
             )
-        prepare_for_models()
+        checks.questions(*questions, validation)
+        checks.models(model)
+        checks.rewards(reward, validation_reward)
+        checks.web(corpus)
+        checks.out_folder(out, "a policy")
+        recipe = _recipe(name, overrides, model)
         from ..training import train_rl
 
-        recipe = _recipe(name, overrides, model)
         train_rl(
             list(zip(questions, weights, strict=True)),
             model,
@@ -179,11 +190,17 @@ def choose(
 
     Example: webgpt train choose questions.txt --model bc --reward rm --corpus web --out chosen
     """
+    from . import checks
+
     corpus = required_web(corpus, search)
-    prepare_for_models()
+    checks.questions(questions)
+    checks.models(model)
+    checks.rewards(reward)
+    checks.web(corpus)
+    checks.out_folder(out, "a policy")
+    recipe = _recipe(name, overrides, str(model))
     from ..training import choose_epoch
 
-    recipe = _recipe(name, overrides, str(model))
     choose_epoch(
         questions,
         model,
@@ -210,17 +227,18 @@ def compare(
 
     Example: webgpt data compare questions.jsonl --model bc --corpus corpus --out comparisons.jsonl
     """
-    corpus = required_web(corpus, search)
-    prepare_for_models()
     from ..data.files import check_writable, write_records
     from ..data.questions import read_questions
     from ..env.webs import open_web
+    from . import checks
+
+    web, rows = open_web(required_web(corpus, search)), read_questions(questions)
+    checks.models(model)
+    check_writable(out, questions)
+    recipe = _recipe(name, overrides, model)
     from ..policy import Actor, Policy
     from ..training.comparisons import NO_PAIRS, sample_comparisons
 
-    recipe, rows = _recipe(name, overrides, model), read_questions(questions)
-    web = open_web(corpus)
-    check_writable(out, questions)
     actor = Actor(Policy(model, recipe.hardware), web, recipe.browser, recipe.sampler)
     actor.policy.card.warn_of_overlap((each.question for each in rows), model)
     comparisons = sample_comparisons(actor, rows, recipe.comparisons, recipe.seed)
@@ -236,9 +254,12 @@ def reward_recipe(
 ) -> tuple[str, "Recipe"]:
     """The backbone and its settings: a recipe's, or else those that suit the backbone."""
     from ..data.settings import with_overrides
-    from ..reward import recommended_settings
+    from . import checks
 
+    checks.models(model)
     recipe = _recipe(name, overrides)
+    from ..reward.settings import recommended_settings
+
     backbone = model or recipe.reward_model or recipe.model
     if not name:
         suited = recipe.model_copy(update={"reward": recommended_settings(backbone)})
@@ -253,6 +274,7 @@ def _recipe(
     browser: "BrowserSettings | None" = None,
 ) -> "Recipe":
     """A cloned policy keeps its browser and its grammar, unless an override says otherwise."""
+    prepare_for_models()  # a recipe's settings import transformers
     from ..data.settings import with_overrides
     from ..policy.checkpoint import Card, read_card
     from ..training import Recipe, load_recipe
