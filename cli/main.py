@@ -18,6 +18,7 @@ from . import (
     reward,
     run,
     score,
+    serve,
     toolformer,
     tools,
     train,
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(answer.answer)
+app.command()(serve.serve)
 app.command()(score.score)
 app.add_typer(eval.eval_app, name="eval")
 app.add_typer(reward.reward_app, name="reward")

@@ -1,7 +1,7 @@
 """Whole episodes: a policy browses, then answers from its quotes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from random import Random
@@ -22,6 +22,8 @@ from .settings import SamplerSettings
 from .tuning import plain_weights
 from .turns import Turn
 from .vllm import connect
+
+Watcher = Callable[[int, Browser], None]
 
 
 @dataclass
@@ -83,11 +85,13 @@ class Actor:
         *,
         min_actions: int | None = None,
         answer_episodes: int = 0,
+        watch: Watcher | None = None,
     ) -> Iterator[Rollout]:
         """`samples` episodes for each question, in order. The policy is given no gold answer.
 
         With `min_actions`, each question gets a random action limit, from that to the browser's.
         Each answered episode is followed by `answer_episodes` more on the same references.
+        After each step, `watch` gets the episode's number and its browser. It may raise to stop.
         """
         jobs = [(group, sample) for group in range(len(questions)) for sample in range(samples)]
         size = self.sampler.batch_size // samples * samples or self.sampler.batch_size
@@ -98,7 +102,7 @@ class Actor:
                     self._agent(questions[group], sample, seed, min_actions)
                     for group, sample in batch
                 ]
-                for share in self._browse(crowd):
+                for share in self._browse(crowd, start, watch):
                     bar.update(start + int(share * len(batch)) - bar.n)
                 followers = [agent.followers(answer_episodes) for agent in crowd]
                 self._answer([*crowd, *chain(*followers)])
@@ -131,7 +135,7 @@ class Actor:
         view = self.browser.model_copy(update={"max_actions": limit})
         return Agent(Browser(question, self.web, view), Random(f"{seed} {sample} {question!a}"))
 
-    def _browse(self, crowd: list[Agent]) -> Iterator[float]:
+    def _browse(self, crowd: list[Agent], first: int, watch: Watcher | None) -> Iterator[float]:
         """Steps the episodes together, yielding roughly how much of the work is done."""
         pacer, steps = Pacer([agent.browser for agent in crowd], self.web), 0
         memory = PromptMemory()
@@ -140,6 +144,8 @@ class Actor:
             commands = self._act([crowd[at] for at in ready], memory)
             for at in pacer.step(dict(zip(ready, commands, strict=True))):
                 crowd[at].failed_actions += bool(crowd[at].browser.feedback)
+                if watch:
+                    watch(first + at, crowd[at].browser)
             steps += 1
             yield steps / (steps + 2)
 

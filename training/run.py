@@ -50,16 +50,24 @@ def read_recipe(folder: Path) -> Recipe:
 
 
 class Run:
-    """A trained run. By default it is the paper's best system: best-of-n over the cloned policy."""
+    """A trained run. By default it is the paper's best system: best-of-n over the cloned policy.
+
+    With `interactive`, a person is waiting: a live web reports an outage within seconds.
+    """
 
     def __init__(
-        self, folder: Path, *, corpus: Path | None = None, policy: Literal["bc"] | Method = "bc"
+        self,
+        folder: Path,
+        *,
+        corpus: Path | None = None,
+        policy: Literal["bc"] | Method = "bc",
+        interactive: bool = False,
     ) -> None:
         self.recipe = read_recipe(folder)
         for stage in (policy, "reward"):
             if not (folder / stage).is_dir():
                 raise UserError(f"{folder}: the run has not finished its {stage} stage")
-        web = open_web(corpus or folder / "corpus")
+        web = open_web(corpus or folder / "corpus", interactive)
         # A run may be used on another machine than the one that trained it.
         hardware = self.recipe.hardware.model_copy(update={"device": "auto"})
         model = Policy(folder / policy, hardware)

@@ -1,0 +1,42 @@
+"""Running the ask page."""
+
+import ipaddress
+import socket
+
+import uvicorn
+
+from ...data.progress import note
+from .app import create_app
+from .desk import Desk
+
+
+class Server(uvicorn.Server):
+    """`name` is the run's, and `host` is what the user asked to listen on."""
+
+    def __init__(self, desk: Desk, name: str, host: str) -> None:
+        self.desk = desk
+        app = create_app(desk, name, {"localhost", host.lower()})
+        super().__init__(
+            uvicorn.Config(
+                app,
+                log_level="warning",
+                lifespan="off",
+                server_header=False,
+                timeout_graceful_shutdown=5,
+            )
+        )
+
+    def serve_on(self, listener: socket.socket) -> None:
+        """Print the page's address, and serve until interrupted."""
+        host, port = listener.getsockname()[:2]
+        address = ipaddress.ip_address(host)
+        if not address.is_loopback:
+            note("warning: there is no sign-in, so whoever can reach this port can ask and read")
+        name = "localhost" if address.is_unspecified else f"[{host}]" if ":" in host else host
+        note("Stop with Ctrl-C.")
+        print(f"Ask at http://{name}:{port}", flush=True)
+        self.run([listener])
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.desk.close()  # or Ctrl-C would wait for every answer in the line
+        await super().shutdown(sockets)

@@ -1,0 +1,125 @@
+// Draws the browsing: how each sample stands, and the commands and the window of one of them.
+
+import { $, el } from "./common.js";
+import { drawScreen } from "./screen.js";
+
+let samples = []; // each has its steps, its row and, in the end, its answer
+let shown = 0;
+let isPinned = false; // the visitor picked the sample, so the page does not move on from it
+
+const lastScreen = (sample) => sample.steps.at(-1)?.screen;
+const hasEnded = (sample) => Boolean(lastScreen(sample)?.stop_reason);
+export const isBrowsing = () => !samples.every(hasEnded);
+
+/** A radio button, so that the arrow keys move through its list. */
+function option(group, number, onPick, ...content) {
+  const input = el("input", { type: "radio", name: group });
+  input.onchange = onPick;
+  return el("label", {}, input, el("span", { class: "ordinal" }, `${number + 1}`), ...content);
+}
+
+/** Marks one option, and scrolls its list to it without moving the page. */
+function check(list, number) {
+  const row = list.children[number];
+  row.control.checked = true;
+  const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(row.offsetTop, Math.max(list.scrollTop, lowest));
+}
+
+/** Marks the lines that only the model's width ended, so that they flow at the page's own. */
+function reflow(width) {
+  for (const line of $("lines").children) {
+    const [nextWord] = (line.nextSibling?.textContent ?? "").split(" ");
+    if (nextWord && line.textContent.length + nextWord.length >= width) {
+      line.className = "wrapped";
+      line.append(" ");
+    }
+    line.removeAttribute("dir"); // a paragraph now has one direction
+  }
+}
+
+function showStep(number) {
+  const { screen } = samples[shown].steps[number];
+  check($("trail"), number);
+  drawScreen(screen);
+  reflow(screen.limits.line_width);
+  // These links are the model's to follow.
+  for (const link of $("lines").querySelectorAll("[data-link]")) {
+    link.removeAttribute("role");
+    link.removeAttribute("tabindex");
+  }
+  $("screen").hidden = false;
+}
+
+function drawStep({ command, screen }, number) {
+  const remark = screen.feedback || (command.startsWith("Clicked") ? screen.window.title : "");
+  const text = el("span", { class: "grow", dir: "auto" }, command, " ", el("span", { class: "quiet" }, remark));
+  const pick = () => {
+    isPinned = true;
+    showStep(number);
+  };
+  return option("step", number, pick, text);
+}
+
+function showSample(number) {
+  const { steps, answer, isBest } = samples[(shown = number)];
+  const whose = `Commands of sample ${number + 1}${isBest ? ", which the reward model chose" : ""}`;
+  check($("samples"), number);
+  $("trail-title").textContent = samples.length > 1 ? whose : "Commands";
+  $("trail").replaceChildren(...steps.map(drawStep));
+  $("draft").textContent = answer && !isBest ? `It answered: ${answer}` : "";
+  $("screen").hidden = !steps.length;
+  if (steps.length) showStep(steps.length - 1);
+}
+
+function setStanding({ row }, text, tag) {
+  row.children[2].textContent = text;
+  row.children[3].textContent = tag;
+}
+
+export function start(count) {
+  samples = Array.from({ length: count }, (_, number) => {
+    const pick = () => {
+      isPinned = true;
+      showSample(number);
+    };
+    const cells = [el("span", { class: "clip grow", dir: "auto" }), el("span", { class: "tag" }, "waiting")];
+    return { steps: [], row: option("sample", number, pick, ...cells) };
+  });
+  isPinned = false;
+  $("samples").replaceChildren(...samples.map((sample) => sample.row));
+  $("crowd").hidden = count === 1;
+  showSample(0);
+}
+
+export function add(step) {
+  const { sample: number, command, screen } = step;
+  const { steps } = samples[number];
+  steps.push(step);
+  const ending = screen.needs_answer ? "quoted" : "no answer";
+  setStanding(samples[number], command, screen.stop_reason ? ending : "browsing");
+  $("browsing").hidden = false;
+  if (number === shown) {
+    const isAtEnd = $("trail").lastChild?.control.checked ?? true; // or the visitor is looking back
+    $("trail").append(drawStep(step, steps.length - 1));
+    if (isAtEnd) showStep(steps.length - 1);
+  } else if (!isPinned && !screen.stop_reason && hasEnded(samples[shown])) {
+    showSample(number);
+  }
+}
+
+export function finish(answers, best) {
+  for (const [number, { answer, reward }] of answers.entries()) {
+    const isBest = number === best && answer !== "";
+    Object.assign(samples[number], { answer, isBest });
+    const score = `${isBest ? "chosen · " : ""}reward ${reward.toFixed(2)}`;
+    setStanding(samples[number], answer || "No answer", answer ? score : "");
+    samples[number].row.classList.toggle("best", isBest);
+  }
+  showSample(best);
+}
+
+/** The work ended early. */
+export function halt() {
+  for (const sample of samples) if (!hasEnded(sample)) sample.row.lastChild.textContent = "stopped";
+}
