@@ -7,9 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..data.errors import UserError
-from . import systems, tools
+from . import systems
 from .models import prepare_for_models
 from .run import AsJson
+from .toolbox import (
+    AllowOption,
+    AllowPrivateOption,
+    CorpusOption,
+    DateOption,
+    PluginOption,
+    ToolOption,
+    ToolOverrides,
+    open_toolbox,
+    prepare_for_tools,
+)
 
 if TYPE_CHECKING:
     from ..tools.agent import Trace
@@ -31,13 +42,13 @@ def agent(
     form: Annotated[
         Literal["react", "functions"], typer.Option(help="ReAct, or JSON function calling.")
     ] = "react",
-    names: tools.ToolOption = None,
-    plugins: tools.PluginOption = None,
-    corpus: tools.CorpusOption = None,
-    date: tools.DateOption = None,
-    allow: tools.AllowOption = None,
-    allow_private: tools.AllowPrivateOption = False,
-    overrides: tools.ToolOverrides = None,
+    tools: ToolOption = None,
+    plugins: PluginOption = None,
+    corpus: CorpusOption = None,
+    date: DateOption = None,
+    allow: AllowOption = None,
+    allow_private: AllowPrivateOption = False,
+    overrides: ToolOverrides = None,
     max_steps: Annotated[int, typer.Option(help="Replies of the model, with its answer.")] = 10,
     max_tokens: Annotated[int, typer.Option(help="The longest reply.")] = 512,
     temperature: Annotated[float, typer.Option(help="0 takes the likeliest token.")] = 0,
@@ -61,30 +72,30 @@ def agent(
     Example: webgpt agent "Add milk to my list" --model openai:NAME --form functions --plugin
     openapi.yaml --save traces.jsonl
     """
-    from ..data.files import check_writable, read_records, validate
+    from ..data.files import validate
     from ..data.records import Question
     from ..policy.remote import is_remote
-    from ..tools.agent import Agent, AgentSettings, Trace, open_model
+    from ..tools.agent import Agent, AgentSettings, open_model
+    from ..tools.agent.trace import append_trace, check_trace_file
 
     question = validate(Question, {"question": question.strip()}, "QUESTION").question
     chosen = {"form": form, "max_steps": max_steps, "max_tokens": max_tokens, "seed": seed}
     settings = validate(AgentSettings, chosen | {"temperature": temperature}, "bad option")
-    toolbox = tools.open_toolbox(names, plugins, corpus, date, allow, allow_private, overrides)
+    toolbox = open_toolbox(tools, plugins, corpus, date, allow, allow_private, overrides)
     shown = _examples(examples, toolbox)
-    if save and save.is_dir():
-        raise UserError(f"{save}: --save must be a file")
     if save:
-        check_writable(save)
-        if save.is_file():
-            read_records(save, Trace)  # never add to a file that holds something else
-    if not is_remote(model):
+        check_trace_file(save)
+    if is_remote(model):
+        prepare_for_tools(toolbox)
+    else:
         prepare_for_models()
 
     trace = Agent(open_model(model, base_url), toolbox, settings, shown).run(question, _show)
 
     if save:
-        with save.open("a", encoding="utf-8") as file:
-            file.write(trace.model_dump_json() + "\n")
+        append_trace(save, trace)
+    if trace.answer and trace.steps[-1].cut:
+        _show("Warning", "the answer was cut off (--max-tokens)")
     if trace.answer and trace.stop_reason == "step_limit":
         _show("Warning", "the model had to answer, as it had no steps left (--max-steps)")
     if as_json:

@@ -8,7 +8,8 @@ import typer
 from ..data.errors import UserError
 from .models import prepare_for_models
 from .run import AsJson
-from .tools import (
+from .systems import show
+from .toolbox import (
     AllowOption,
     AllowPrivateOption,
     CorpusOption,
@@ -16,6 +17,7 @@ from .tools import (
     PluginOption,
     ToolOption,
     ToolOverrides,
+    is_tool_file,
     open_toolbox,
     tool_settings,
 )
@@ -58,8 +60,13 @@ def toolformer(
 
     Example: webgpt train toolformer problems.csv --tool Calculator --out toolformer
     """
+    from . import checks
+
     toolbox = open_toolbox(tools, corpus=corpus, overrides=tool_overrides)
     own_prompts = dict(map(_tool_and_file, prompts or []))
+    if missing := [path for path in texts if not path.exists()]:
+        raise UserError(f"{missing[0]}: no such file or folder")
+    checks.models(model, annotator)
     prepare_for_models()
     from ..data.settings import with_overrides
     from ..policy.checkpoint import check_policy
@@ -76,7 +83,7 @@ def toolformer(
         settings,
         prompts=own_prompts,
         tool_settings=tool_settings(corpus, None, False, tool_overrides),
-        tool_files=[Path(name) for name in tools or [] if name.endswith(".py")],
+        tool_files=[Path(name) for name in tools or [] if is_tool_file(name)],
     )
     print(report.model_dump_json() if as_json else _describe(report), flush=True)
     if not annotate_only:
@@ -141,18 +148,21 @@ def generate(
 
     Example: webgpt generate "What is 48 * 17? The answer is" --model toolformer
     """
-    prepare_for_models()
-    from ..data.files import read_text
-    from ..data.progress import note
-    from ..policy import Policy
-    from ..tools import inline_decoding
+    from . import checks
 
     if (Path(model) / MODEL).is_dir():
         model = str(Path(model) / MODEL)
+    checks.models(model)
     if not (tools or plugins or not max_calls):
         tools = _learned_tools(model)
     toolbox = open_toolbox(tools, plugins, corpus, date, allow, allow_private, tool_overrides)
-    above = read_text(examples).rstrip("\n") + "\n" if examples else ""
+    above = _examples(examples) if examples else ""
+    prepare_for_models()
+    from ..data.progress import note
+    from ..env.reserved import one_line
+    from ..policy import Policy
+    from ..tools import inline_decoding
+
     settings = inline_decoding.InlineSettings(
         syntax=syntax,
         top_k=top_k,
@@ -163,9 +173,20 @@ def generate(
     texts = [above + prompt for prompt in prompts]
     generations = inline_decoding.generate(Policy(model), texts, toolbox, settings)
     for prompt, generation in zip(prompts, generations, strict=True):
-        print(generation.model_dump_json() if as_json else prompt + generation.text)
+        if as_json:
+            print(generation.model_dump_json())
+        else:
+            show(prompt + generation.text)
         for call in (each for each in generation.calls if each.error):
-            note(f"warning: {call.tool}({call.input}): {call.error}")
+            note(one_line(f"warning: {call.tool}({call.input}): {call.error}"))
+
+
+def _examples(path: Path) -> str:
+    from ..tools.files import read_short_text
+
+    if not (text := read_short_text(path)).strip():
+        raise UserError(f"{path}: holds no examples")
+    return text.rstrip("\n") + "\n"
 
 
 def _learned_tools(model: str) -> list[str]:

@@ -1,59 +1,27 @@
-"""`webgpt tools`, and the options with which any command opens a toolbox."""
+"""`webgpt tools`."""
 
 import json
-import sys
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..data.errors import UserError
-from .browse import WEBS
-from .models import prepare_for_models
-
-if TYPE_CHECKING:
-    from ..tools.settings import ToolSettings
-    from ..tools.tool import Tool
-    from ..tools.toolbox import Toolbox
+from .toolbox import (
+    AllowOption,
+    AllowPrivateOption,
+    CorpusOption,
+    DateOption,
+    PluginOption,
+    ToolOption,
+    ToolOverrides,
+    is_tool_file,
+    open_toolbox,
+    prepare_for_tools,
+    tool_settings,
+    users_tools,
+)
 
 DESCRIPTION_CHARS = 200
-
-ToolOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--tool",
-        metavar="NAME",
-        help="A built-in tool (see `webgpt tools list`), or a Python file of your own tools.",
-    ),
-]
-PluginOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--plugin",
-        metavar="FILE_OR_URL",
-        help="An ai-plugin.json or an OpenAPI 3 spec. Append any of ,key=ENV_VAR ,server=URL "
-        ",name=PREFIX ,spec=FILE.",
-    ),
-]
-CorpusOption = Annotated[
-    Path | None, typer.Option("--corpus", help=f"What the tools search. {WEBS}")
-]
-DateOption = Annotated[
-    str | None, typer.Option("--date", metavar="YYYY-MM-DD", help="The day that Calendar gives.")
-]
-AllowOption = Annotated[
-    list[str] | None,
-    typer.Option("--allow", metavar="NAME", help="A tool that may change things without asking."),
-]
-AllowPrivateOption = Annotated[
-    bool,
-    typer.Option("--allow-private", help="Let plugins reach private and loopback addresses."),
-]
-ToolOverrides = Annotated[
-    list[str] | None,
-    typer.Option("--tool-set", metavar="KEY=VALUE", help="A tool setting, such as results=3."),
-]
 
 tools_app = typer.Typer(
     help='Tools and plugins, one by one.\n\nExample: webgpt tools call Calculator "400 / 1400"',
@@ -86,12 +54,10 @@ def call(
 
     if text.startswith("--") and text[2:3].isalpha():
         raise UserError(f"no such option: {text}")
-    if not (tools or plugins):
-        name = builtin_name(name) or name
-        tools = [name]
-    if name in ("QA", "MT", "SemanticSearch"):
-        prepare_for_models()
+    tools = tools or ([] if plugins else [name])
     toolbox = open_toolbox(tools, plugins, corpus, date, allow, allow_private, overrides)
+    name = name if name in toolbox else builtin_name(name) or name
+    prepare_for_tools(toolbox)
     try:
         print(toolbox.call_text(name, text))
     except Refused as error:
@@ -118,8 +84,8 @@ def list_tools(
 
     settings = tool_settings(None, None, allow_private, overrides)
     names = tools or ([] if plugins else BUILTIN_NAMES)
-    found = described_tools([each for each in names if not _is_file(each)])
-    found += _users_tools(names, plugins or [], settings)
+    found = described_tools([each for each in names if not is_tool_file(each)])
+    found += users_tools(names, plugins or [], settings)
     if as_json:
         fields = ("name", "description", "parameters", "read_only")
         print(json.dumps([{field: getattr(each, field) for field in fields} for each in found]))
@@ -130,94 +96,3 @@ def list_tools(
         kind = "read-only" if each.read_only else "changes things"
         print(one_line(f"{each.name}({', '.join(inputs)}) [{kind}]"))
         print(f"    {shorten(one_line(each.description), DESCRIPTION_CHARS)}")
-
-
-def open_toolbox(
-    tools: Sequence[str] | None = None,
-    plugins: Sequence[str] | None = None,
-    corpus: Path | None = None,
-    date: str | None = None,
-    allow: Sequence[str] | None = None,
-    allow_private: bool = False,
-    overrides: Sequence[str] | None = None,
-) -> "Toolbox":
-    """The options above, as a toolbox that asks on a terminal and refuses with nobody there.
-
-    With no tool and no plugin, it holds Calculator, Calendar and, given a corpus, WikiSearch.
-    """
-    from ..tools.builtin import builtin_tools
-    from ..tools.toolbox import Permissions, Toolbox
-
-    settings = tool_settings(corpus, date, allow_private, overrides)
-    usual = ["Calculator", "Calendar", *(["WikiSearch"] if settings.corpus else [])]
-    names = tools or ([] if plugins else usual)
-    found = builtin_tools([each for each in names if not _is_file(each)], settings)
-    found += _users_tools(names, plugins or [], settings)
-    known = [each.name for each in found]
-    for name in allow or []:
-        if name not in known:
-            raise UserError(f"--allow {name}: no such tool; the tools are {', '.join(known)}")
-    is_attended = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
-    return Toolbox(found, Permissions(frozenset(allow or []), _ask if is_attended else None))
-
-
-def tool_settings(
-    corpus: Path | None, date: str | None, allow_private: bool, overrides: Sequence[str] | None
-) -> "ToolSettings":
-    import datetime
-
-    from ..data.settings import with_overrides
-    from ..env.live.addresses import EVERYTHING
-    from ..env.live.settings import FetchSettings
-    from ..tools.settings import ToolSettings
-
-    try:
-        day = datetime.date.fromisoformat(date) if date is not None else None
-    except ValueError:
-        raise UserError(f"--date {date}: give a day such as 2023-01-30") from None
-    fetching = FetchSettings(allow_private=(EVERYTHING,) if allow_private else ())
-    return with_overrides(ToolSettings(corpus=corpus, date=day, plugins=fetching), overrides or [])
-
-
-def _ask(tool: "Tool", arguments: dict[str, Any]) -> bool:
-    # Whole, and in ASCII: no argument can hide behind a terminal's escape codes.
-    question = f"{tool.name} changes things. Run it with {json.dumps(arguments)}? [y/N] "
-    print(question, end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
-def _is_file(name: str) -> bool:
-    return name.endswith(".py")
-
-
-def _users_tools(
-    names: Sequence[str], plugins: Sequence[str], settings: "ToolSettings"
-) -> list["Tool"]:
-    found = [each for name in names if _is_file(name) for each in _file_tools(Path(name))]
-    if plugins:
-        from ..tools.plugins import load_plugin, parse_plugin_option
-
-        for plugin in plugins:
-            source, options = parse_plugin_option(plugin)
-            found += load_plugin(source, **options, settings=settings.plugins)
-    return found
-
-
-def _file_tools(path: Path) -> list["Tool"]:
-    from importlib.machinery import SourceFileLoader
-    from types import ModuleType
-
-    from ..data.files import require_file
-    from ..tools.tool import Tool
-
-    require_file(path)
-    # Registered, so that pydantic finds the file's own types by name.
-    module = ModuleType(f"webgpt_tools_{path.stem}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    try:
-        SourceFileLoader(module.__name__, str(path)).exec_module(module)
-    except Exception as error:
-        raise UserError(f"{path}: {type(error).__name__}: {error}") from error
-    if found := [each for each in vars(module).values() if isinstance(each, Tool)]:
-        return found
-    raise UserError(f"{path}: defines no tool; put @tool above a function")

@@ -51,7 +51,8 @@ def run_call(toolbox: Toolbox, tool: str, written_input: str) -> str:
 
 
 def _any_of(tools: Iterable[str]) -> str:
-    return "|".join(name.replace(".", r"\.") for name in tools)
+    """Not `re.escape`: llguidance also needs a slash escaped."""
+    return "|".join(re.sub(r"[][(){}.*+?|^$/\\]", r"\\\g<0>", name) for name in tools)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Generating text that calls tools: decoding pauses, the tool runs, and decoding goes on."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal
@@ -159,6 +160,8 @@ def generate(
     settings = settings or InlineSettings()
     if not all(prompt.strip() for prompt in prompts):
         raise UserError("a prompt is empty")
+    if any(re.search("[\ud800-\udfff]", prompt) for prompt in prompts):
+        raise UserError("a prompt is not UTF-8 text")
     first = None
     for start in range(0, len(prompts), settings.batch_size):
         batch = prompts[start : start + settings.batch_size]

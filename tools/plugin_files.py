@@ -9,12 +9,12 @@ import requests
 import yaml
 
 from ..data.errors import UserError
-from ..data.files import read_text
 from ..env.live.addresses import PrivateAddress
 from ..env.live.exchange import prepare
 from ..env.live.settings import FetchSettings
 from ..env.pages import MAX_BYTES
 from ..env.web import PageError
+from .files import read_short_text
 from .plugin_server import MAX_REDIRECTS, PRIVATE, REDIRECTS, redirected, send
 from .schemas import inlined
 
@@ -41,7 +41,10 @@ def is_url(source: str) -> bool:
 
 
 def read_document(source: str, settings: FetchSettings) -> dict[str, Any]:
-    text = _download(source, settings) if is_url(source) else read_text(Path(source))
+    if is_url(source):
+        text = _download(source, settings)
+    else:
+        text = read_short_text(Path(source), MAX_BYTES)
     try:
         document = _parse(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:

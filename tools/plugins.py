@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -68,18 +69,22 @@ def load_plugin(
     try:
         if is_url(source) and urlsplit(source).path in ("", "/"):
             source = urljoin(source, WELL_KNOWN)
-        document, manifest, spec_url = read_document(source, settings), None, source
+        document, manifest = read_document(source, settings), None
+        spec_url = spec_source = source
         if "api" in document or "name_for_model" in document:
             manifest = validate(_Manifest, document, source)
             spec_url = urljoin(source, manifest.api.url) if is_url(source) else manifest.api.url
-            document = read_document(str(spec or _spec_source(source, spec_url)), settings)
+            spec_source = str(spec or _spec_source(source, spec_url))
+            document = read_document(spec_source, settings)
         if not str(document.get("openapi")).startswith("3."):
             raise UserError(f"{source}: neither an ai-plugin.json nor an OpenAPI 3 spec")
         api = with_references(document)
-        secret = _read_key(key, api, manifest) if key else None
+        secret = _read_key(key, api, manifest) if key is not None else None
         url = server or _server_url(api.get("servers"), spec_url)
-        if secret and is_url(source) and not server and _host(url) != _host(source):
-            raise UserError(f"{source} would send the key to {url}; to agree, add ,server={url}")
+        # What was downloaded may direct the key only to the host that the user chose.
+        site = source if is_url(source) else spec_source
+        if secret and is_url(site) and not server and _host(url) != _host(site):
+            raise UserError(f"{site} would send the key to {url}; to agree, add ,server={url}")
         target = Server(url, secret, settings) if server or is_url(url) else None
         operations = list(_operations(api, source, secret))
     except _MALFORMED as error:
@@ -102,8 +107,8 @@ def parse_plugin_option(text: str) -> tuple[str, dict[str, str]]:
     """`openapi.yaml,key=TODO_KEY` as the arguments of `load_plugin`."""
     source, *rest = re.split(r",\s*([a-z]+)=", text)
     options = dict(zip(rest[::2], rest[1::2], strict=True))
-    for unknown in options.keys() - {"key", "server", "name", "spec"}:
-        raise UserError(f"--plugin has no option {unknown}; it has key, server, name and spec")
+    if unknown := [each for each in options if each not in ("key", "server", "name", "spec")]:
+        raise UserError(f"--plugin has no option {unknown[0]}; it has key, server, name and spec")
     return source, options
 
 
@@ -158,20 +163,27 @@ def _read_key(variable: str, api: Any, manifest: _Manifest | None) -> Key:
 
 
 def _operations(api: Any, source: str, key: Key | None) -> Iterator[Operation]:
-    """One that cannot be used is left out with a note, so that the rest of the API can be."""
+    withheld = [key.name] if key else []
     for path, item in (api.get("paths") or {}).items():
-        for method in METHODS:
-            if path.startswith("x-") or not item or method not in item:
-                continue
-            try:
+        methods = []
+        with _or_left_out(source, path):  # a whole path can be a reference
+            methods = [m for m in METHODS if not path.startswith("x-") and item and m in item]
+        for method in methods:
+            with _or_left_out(source, f"{method.upper()} {path}"):
                 operation = item[method] or {}
                 servers = operation.get("servers") or item.get("servers")
                 if servers and _server_url(servers, "") != _server_url(api.get("servers"), ""):
                     raise ValueError("it has a server of its own")
-                withheld = [key.name] if key else []
                 yield Operation(method, path, operation, item.get("parameters"), withheld)
-            except (*_MALFORMED, SchemaError) as error:
-                note(one_line(f"{source}: left out {method.upper()} {path}: {_cause(error)}"))
+
+
+@contextmanager
+def _or_left_out(source: str, part: str) -> Iterator[None]:
+    """What cannot be used is left out with a note, so that the rest of the API can be."""
+    try:
+        yield
+    except (*_MALFORMED, SchemaError) as error:
+        note(one_line(f"{source}: left out {part}: {_cause(error)}"))
 
 
 def _unique(words: str, taken: dict[str, Tool]) -> str:

@@ -31,6 +31,8 @@ def describe_function(function: Callable[..., Any]) -> tuple[str, Schema]:
     description = " ".join((text.description or "").split())
     if not description:
         raise TypeError(f"{function.__name__} needs a docstring: it is all that a model knows")
+    if inspect.iscoroutinefunction(function):
+        raise TypeError(f"{function.__name__} cannot be async: nothing would await it")
     for each in inspect.signature(function).parameters.values():
         is_named = each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
         if not is_named or each.annotation is each.empty:
@@ -78,7 +80,10 @@ def inlined(node: Any, max_nodes: int = MAX_NODES) -> Any:
 def problem(schema: Schema, value: Any) -> str | None:
     """The most telling way in which `value` breaks `schema`, if it does."""
     validator = Draft202012Validator(schema, registry=Registry())  # its own would fetch any `$ref`
-    error = best_match(validator.iter_errors(value))
+    try:
+        error = best_match(validator.iter_errors(value))
+    except (ArithmeticError, ValueError, RecursionError):  # as in 10**400 against a `multipleOf`
+        return "a value is too large"
     if error is None:
         return None
     field, message = ".".join(map(str, error.absolute_path)), error.message

@@ -32,12 +32,9 @@ class Tool:
     read_only: bool = False
 
     def check(self, arguments: Arguments) -> None:
-        try:
-            json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
-            wrong = problem(self.parameters, arguments)
-        except (TypeError, ValueError, RecursionError):
-            wrong = "they are not valid JSON"
-        if wrong:
+        if not is_json(arguments):
+            raise ToolError(f"Bad arguments for {self.name}: they are not valid JSON")
+        if wrong := problem(self.parameters, arguments):
             raise ToolError(f"Bad arguments for {self.name}: {wrong}")
 
     def call(self, arguments: Arguments) -> str:
@@ -61,7 +58,7 @@ class Tool:
         properties = self.parameters.get("properties", {})
         required = self.parameters.get("required", [])
         text = text.strip()
-        value = _json_or_text(text)
+        value = json_or_text(text)
         if isinstance(value, dict) and (len(required) != 1 or value.keys() & properties.keys()):
             return value
         if len(required) > 1:
@@ -98,7 +95,17 @@ def tool(
     return Tool(name or function.__name__, description, parameters, typed, read_only)
 
 
-def _json_or_text(text: str) -> Any:
+def is_json(value: Any) -> bool:
+    """Whether it can be sent and saved: no NaN, no lone surrogate, no endless nesting."""
+    try:
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+        to_json(value)  # which writes the records, and takes less depth
+    except (TypeError, ValueError, RecursionError):
+        return False
+    return True
+
+
+def json_or_text(text: str) -> Any:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):

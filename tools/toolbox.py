@@ -21,6 +21,11 @@ class Permissions:
     allow: frozenset[str] = frozenset()
     confirm: Callable[[Tool, Arguments], bool] | None = None  # None: nobody is there to ask
 
+    def __post_init__(self) -> None:
+        # `in` a bare string, "delete" would pass for "delete_draft". A list could grow later.
+        names = [self.allow] if isinstance(self.allow, str) else self.allow
+        object.__setattr__(self, "allow", frozenset(names))
+
     def check(self, tool: Tool, arguments: Arguments) -> None:
         if tool.read_only or tool.name in self.allow:
             return

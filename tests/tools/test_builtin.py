@@ -16,6 +16,7 @@ def caller(name, **settings):
 
 def test_the_command_calls_and_lists(webgpt):
     assert webgpt("tools", "call", "calculator", "-3 + 4").stdout == "1\n"
+    assert webgpt("tools", "call", "calculator", "2", "--tool", "calculator").stdout == "2\n"
     today = webgpt("tools", "call", "Calendar", "--date", "2023-01-03").stdout
     assert today == "Today is Tuesday, January 3, 2023.\n"
     assert "Calculator(expression) [read-only]" in webgpt("tools", "list").stdout

@@ -63,8 +63,13 @@ def test_it_agrees_with_exact_arithmetic(term):
         assert Decimal(calculate(text)) == exact.quantize(Decimal("0.01"), ROUND_HALF_UP)
 
 
+# Not `st.text()`, which takes seconds to build its tables of Unicode.
+likely = st.lists(st.sampled_from("0123456789+-*/×÷%().,$= e^_٣²"), max_size=12)
+anything = st.lists(st.integers(0, 0x10FFFF).map(chr))
+
+
 @QUICK
-@given(st.text("0123456789+-*/×÷%().,$= e^_٣²", max_size=12) | st.text(), st.integers(1, 120))
+@given((likely | anything).map("".join), st.integers(1, 120))
 def test_any_text_gives_a_number_or_a_refusal(piece, times):
     # Called directly, since a tool would turn a crash into a ToolError.
     for text in (piece, piece * times, "*".join([piece] * times)):

@@ -183,6 +183,8 @@ def test_a_key_must_be_set_and_safe_to_send(plugin):
     with pytest.raises(UserError, match="environment variable") as error:
         plugin(key=SECRET)
     assert SECRET not in str(error.value)
+    with pytest.raises(UserError, match="environment variable"):
+        plugin(key="")  # as a shell writes `key=$UNSET`
     with pytest.raises(UserError, match="only over https"):
         plugin(key="NOTES_KEY", server="http://notes.example")
 
@@ -206,12 +208,19 @@ def site(api):
     return api
 
 
-def test_a_site_cannot_point_the_key_at_another(site, monkeypatch):
+def test_a_site_cannot_point_the_key_at_another(site, monkeypatch, tmp_path):
     monkeypatch.setenv("NOTES_KEY", SECRET)
     site.replies["/openapi.json"][1]["servers"] = [{"url": "https://other.example"}]
-    with pytest.raises(UserError, match=r"would send the key to https://other\.example"):
-        load_plugin(site.url, key="NOTES_KEY", settings=LOOPBACK)
-    assert len(site.seen) == 2 and "s3cr" not in str(site.seen)
+    saved = tmp_path / "ai-plugin.json"  # only its spec is downloaded
+    manifest = {"name_for_model": "notes", "api": {"url": f"{site.url}/openapi.json"}}
+    saved.write_text(json.dumps(manifest))
+    for source in (site.url, saved):
+        with pytest.raises(UserError, match=r"would send the key to https://other\.example"):
+            load_plugin(source, key="NOTES_KEY", settings=LOOPBACK)
+    assert len(site.seen) == 3 and "s3cr" not in str(site.seen)
+    del site.replies["/openapi.json"][1]["servers"]
+    load_plugin(saved, key="NOTES_KEY", settings=LOOPBACK)[0].call({"user": "ann"})
+    assert site.seen[-1]["Authorization"] == f"Bearer {SECRET}"
 
 
 def test_the_command_reads_freely_and_deletes_only_when_allowed(site, webgpt):

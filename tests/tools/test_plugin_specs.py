@@ -28,6 +28,7 @@ paths:
       x-openai-isConsequential: false
       requestBody:
         content: {application/json: {schema: {$ref: '#/components/schemas/Tree'}}}
+  /elsewhere: {$ref: 'other.yaml#/Path'}
   /fell:
     get: {x-openai-isConsequential: true}
     post:
@@ -80,6 +81,7 @@ def test_operations_become_tools(spec, capsys):
     }
     notes = capsys.readouterr().err
     assert "left out POST /fell" in notes and "DELETE /fell: it has a server of its own" in notes
+    assert "left out /elsewhere" in notes
     with pytest.raises(ToolError, match="height"):
         tools[1].call({"id": "1", "name": None, "height": 0})
     with pytest.raises(UserError, match="add ,server=URL"):
@@ -111,14 +113,16 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("openapi: 3.1.0\npaths: 3", "not a valid OpenAPI spec"),
         ("openapi: 3.1.0\nservers: [{}]", "'url' is missing"),
         ("openapi: 3.1.0\npaths: {'@b.example/': {get: {}}}", "no operation"),
-        ("openapi: 3.1.0\npaths: {/a: {$ref: '#/paths/~1a'}}", "not a valid OpenAPI spec"),
+        ("openapi: 3.1.0\npaths: {/a: {$ref: '#/paths/~1a'}}", "no operation"),
         ("name_for_model: a", "api: Field required"),
         ("name_for_model: a\napi: {url: 'file:///nowhere.yaml'}", "not a web address"),
         pytest.param(ALIASES, "too large", id="aliases"),
+        pytest.param(" " * 2001, "longer than 2,000", id="oversized"),
     ],
 )
 def test_a_bad_file_is_a_users_error(tmp_path, monkeypatch, text, message):
     monkeypatch.setattr("webgpt.tools.plugin_files.MAX_NODES", 1000)
+    monkeypatch.setattr("webgpt.tools.plugin_files.MAX_BYTES", 2000)
     (tmp_path / "bad.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         load_plugin(tmp_path / "bad.yaml")

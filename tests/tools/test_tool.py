@@ -5,10 +5,10 @@ import os
 import pty
 import subprocess
 import sys
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from webgpt.data import UserError
 from webgpt.tools import Permissions, Toolbox, ToolError, calculator, calendar, tool
@@ -76,6 +76,11 @@ def test_a_function_that_cannot_be_described_is_refused():
     def untyped(text):
         """Has no types."""
 
+    async def waits(text: str):
+        """Would give a coroutine for its result."""
+
+    with pytest.raises(TypeError, match="async"):
+        tool(waits)
     with pytest.raises(TypeError, match="docstring"):
         tool(undocumented)
     with pytest.raises(TypeError, match="with a type"):
@@ -117,6 +122,16 @@ def test_every_failure_is_a_message_for_the_model(name, text, message):
         Toolbox([forecast, echo, invert]).call_text(name, text)
 
 
+@pytest.mark.parametrize("text", ["9" * 400, "1e999", "NaN"], ids=lambda text: text[:5])
+def test_a_number_that_the_validator_cannot_divide_is_a_bad_argument(text):
+    @tool(read_only=True)
+    def price(amount: Annotated[float, Field(multiple_of=0.01)]) -> None:
+        """Takes whole cents."""
+
+    with pytest.raises(ToolError, match="Bad arguments"):
+        Toolbox([price]).call_text("price", text)
+
+
 def test_a_users_mistake_is_not_blamed_on_the_model():
     @tool(read_only=True)
     def search() -> str:
@@ -146,6 +161,8 @@ def test_two_tools_cannot_share_a_name():
     [
         (Permissions(), False),
         (Permissions(allow=frozenset({"echo", "del", "*"})), False),
+        (Permissions(allow="delete_draft"), False),
+        (Permissions(allow="delete"), True),
         (Permissions(confirm=lambda tool, arguments: False), False),
         (Permissions(allow=frozenset({"delete"})), True),
         (Permissions(confirm=lambda tool, arguments: True), True),
@@ -181,7 +198,7 @@ def test_a_person_is_asked_about_each_valid_change_and_nothing_else(deleting):
 
 @pytest.fixture
 def tool_file(tmp_path):
-    path = tmp_path / "mine.py"
+    path = tmp_path / "mes outils é.py"
     path.write_text(
         "from pathlib import Path\nfrom webgpt.tools import tool\n"
         "@tool\ndef save(text: str) -> str:\n"
@@ -201,11 +218,16 @@ def test_the_command_refuses_a_change_with_nobody_there(webgpt, tool_file):
     assert tool_file.with_name("note").read_text() == "hello"
 
 
+def test_a_file_of_tools_that_exits_is_no_success(webgpt, tool_file):
+    tool_file.write_text("raise SystemExit")
+    assert "SystemExit" in webgpt("tools", "list", "--tool", tool_file, ok=False).stderr
+
+
 def test_the_command_asks_on_a_terminal_and_needs_no_torch(tool_file, starter_corpus):
     program = """
 import sys
 from pathlib import Path
-from webgpt.cli.tools import open_toolbox
+from webgpt.cli.toolbox import open_toolbox
 from webgpt.tools import ToolError
 from webgpt.tools.builtin import BUILTIN_NAMES
 import webgpt.tools.plugins

@@ -1,10 +1,9 @@
 """Function calling: tools as JSON schemas, and calls and results as messages of their own."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..tool import Tool
+from ..tool import Tool, is_json, json_or_text
 from .trace import SILENCE, Call, Message, Step
 
 WITH_TOOLS = (
@@ -62,9 +61,5 @@ def step(text: str, calls: list[Call]) -> Step:
 
 def read_arguments(text: str) -> dict[str, Any] | str:
     """The JSON object, or the text if it is not one that can be sent and saved again."""
-    try:
-        value = json.loads(text or "{}", strict=False)
-        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
-        return text
-    return value if isinstance(value, dict) else text
+    value = json_or_text(text or "{}")
+    return value if isinstance(value, dict) and is_json(value) else text

@@ -38,10 +38,8 @@ class LocalAgentModel:
         return [self._read(next(turns).action, settings.form) if each else None for each in prompts]
 
     def _prompts(self, request: Request) -> list[Prompt | None]:
-        tokenizer, callable_now = (
-            self.policy.tokenizer,
-            [] if request.must_answer else request.tools,
-        )
+        tokenizer = self.policy.tokenizer
+        callable_now = [] if request.must_answer else request.tools
         if request.settings.form == "react":
             grammar, schemas = self.grammars.react(callable_now), []
         else:

@@ -84,7 +84,9 @@ class Agent:
     def _take(self, trace: Trace, step: Step | None, is_last: bool, show: Show) -> None:
         if step is None:
             if not trace.steps:
-                raise UserError(f"the question and the tools are too long for {self.model.name}")
+                raise UserError(
+                    f"the question, tools and examples are too long for {self.model.name}"
+                )
             trace.stop_reason = "context_limit"
             return
         if is_last and not step.answer:

@@ -47,8 +47,8 @@ class Model(Protocol):
 def unless_cut(step: Step, is_cut: bool) -> Step:
     """Half an answer is worth having. Half an input could do harm."""
     if step.answer or not is_cut:
-        return step
-    return Step(thought=step.thought or SILENCE, error=CUT_OFF)
+        return step.model_copy(update={"cut": is_cut})
+    return Step(thought=step.thought or SILENCE, error=CUT_OFF, cut=True)
 
 
 def open_model(

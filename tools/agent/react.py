@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ..tool import Tool
 from .trace import SILENCE, Call, Message, Step
@@ -117,7 +118,7 @@ def parse(reply: str) -> Step:
             # All the rest: an answer may quote a page, or list steps of its own.
             return Step(thought=thought, answer=reply[found[at].end() :].strip())
         elif label == "action" and labels[at + 1 : at + 2] == ["action input"]:
-            call = Call(name=text.strip("`*[]\"'"), arguments=_unfenced(texts[at + 1]))
+            call = Call(name=text.strip("`*[]\"'"), arguments=_bare_input(texts[at + 1]))
             return Step(thought=thought, calls=[call])
         elif label == "action" and (paper := re.fullmatch(r"(?s)([\w.-]+)(?:\[(.*)\])?", text)):
             name, given = paper[1], paper[2] or ""
@@ -129,6 +130,12 @@ def parse(reply: str) -> Step:
     return Step(thought=reply.strip() or SILENCE, error=UNREADABLE)
 
 
-def _unfenced(text: str) -> str:
-    fenced = re.match(r"(?s)```(?:\w*\n)?(.*?)```|`([^`]*)`$", text)
-    return fenced[fenced.lastindex or 0].strip() if fenced else text
+def _bare_input(text: str) -> str:
+    """Without a fence around it, or the remark that chat models add below a JSON object."""
+    if fenced := re.match(r"(?s)```(?:\w*\n)?(.*?)```|`([^`]*)`$", text):
+        return fenced[fenced.lastindex or 0].strip()
+    with suppress(ValueError, RecursionError):
+        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+        if isinstance(value, dict) and re.match(r"\s*\n", text[end:]):
+            return text[:end]
+    return text

@@ -1,9 +1,13 @@
 """What an agent did: its steps, and the same steps as a chat to train on."""
 
+import os
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ...data.errors import UserError
+from ...data.files import check_writable, read_records
 from ...data.records import Record, Source
 
 Form = Literal["react", "functions"]
@@ -27,6 +31,7 @@ class Step(BaseModel):
     calls: list[Call] = []
     answer: str = ""
     error: str = ""  # why the reply could not be used, as the model is told
+    cut: bool = False  # the reply reached its limit of tokens
 
 
 class Trace(Record):
@@ -41,3 +46,23 @@ class Trace(Record):
     system: str = ""  # the model's name
     messages: list[Message] = Field(default_factory=list)
     tools: str = "[]"  # JSON text, since the schemas of different tools do not fit one column
+
+
+def check_trace_file(path: Path) -> None:
+    """Refuses, before a run, a file that cannot be added to or that holds something else."""
+    if path.is_dir():
+        raise UserError(f"{path}: --save must be a file")
+    check_writable(path)
+    if not path.is_file():
+        return
+    if not os.access(path, os.W_OK):
+        raise UserError(f"{path}: cannot write there")
+    # A question or an answer would pass for a trace, whose other fields all have defaults.
+    if not all("messages" in each.model_fields_set for each in read_records(path, Trace)):
+        raise UserError(f"{path}: holds other records than an agent's traces")
+
+
+def append_trace(path: Path, trace: Trace) -> None:
+    is_open_ended = path.is_file() and path.read_bytes()[-1:] not in (b"", b"\n")
+    with path.open("a", encoding="utf-8") as file:
+        file.write("\n" * is_open_ended + trace.model_dump_json() + "\n")

@@ -116,13 +116,14 @@ def test_errors_go_back_to_the_model(ask, server, todo_api):
         ("deleteTodo", {"user": "ada", "index": "first"}),
         ("addTodo", '{"user": "ada", "todo": "cut sho'),
         ("addTodo", '{"user": "ada", "todo": "\\ud800"}'),
+        ("addTodo", '{"user": "ada", "todo": ' + "[" * 300 + "]" * 300 + "}"),
         {"message": {"content": ""}, "finish_reason": "stop"},
         "I give up.",
     ]
     allowed = ["--allow", "addTodo", "--allow", "deleteTodo"]
     ask(script, *todo_api.options, "--tool", "Calculator", *allowed)
     told = [request["messages"][-1]["content"] for request in server.requests[1:]]
-    causes = ["no tool named", "zero", "index", "JSON object", "JSON", "(?i)answer"]
+    causes = ["no tool named", "zero", "index", "JSON object", "JSON", "JSON", "(?i)answer"]
     assert all(re.search(cause, text) for cause, text in zip(causes, told, strict=True)), told
     assert all(each["content"] or "tool_calls" in each for each in server.requests[-1]["messages"])
     assert todo_api.todos == {"ada": ["water the plants"]}
@@ -133,6 +134,12 @@ def test_a_call_that_was_cut_off_is_not_run(ask):
     message = {"content": "Action: Calculator\nAction Input: 12", "tool_calls": [call]}
     trace = ask([{"message": message, "finish_reason": "length"}, "Sorry."])
     assert not results(trace) and "cut off" in trace["steps"][0]["error"]
+
+
+def test_an_answer_that_was_cut_off_is_marked(webgpt, server):
+    server.script = [{"message": {"content": "It is fort"}, "finish_reason": "length"}]
+    done = webgpt("agent", "Six sevens?", "--model", "openai:m", "--json")
+    assert json.loads(done.stdout)["steps"][0]["cut"] and "answer was cut off" in done.stderr
 
 
 def test_steps_are_capped_at_ten(ask, server, form):
@@ -169,9 +176,10 @@ def test_a_batch_keeps_each_question_with_its_own_steps(server):
 
 
 def test_saved_traces_add_up_and_serve_as_examples(ask, server, tmp_path):
-    saved = tmp_path / "new" / "traces.jsonl"
+    saved = tmp_path / "new é" / "traces.jsonl"
     first = ask([SUM, "forty-two"], "--save", saved)
     assert "214" in str(server.requests[0]) and "214" not in str(first)  # a built-in example
+    saved.write_text(saved.read_text().rstrip())  # as an editor may leave it
     ask(["Hello."], "--save", saved, "--examples", saved)
     assert "forty-two" in str(server.requests[-1]) and "214" not in str(server.requests[-1])
     answers = [json.loads(line)["answer"] for line in saved.read_text().splitlines()]
@@ -182,11 +190,14 @@ def test_mistakes_are_one_line_and_cost_no_request(webgpt, server, tmp_path):
     other, empty = tmp_path / "notes.txt", tmp_path / "empty.jsonl"
     other.write_text("My notes\n")
     empty.touch()
+    answers = tmp_path / "answers.jsonl"
+    answers.write_text('{"question": "Why?", "answer": "So.", "references": []}\n')
     for arguments, cause in [
         ([" "], "QUESTION"),
         (["Why?", "--max-steps", 0], "max_steps"),
         (["Why?", "--temperature", "nan"], "temperature"),
         (["Why?", "--save", other], "line 1"),
+        (["Why?", "--save", answers], "other records"),
         (["Why?", "--save", tmp_path], "--save"),
         (["Why?", "--examples", empty], "no trace"),
     ]:

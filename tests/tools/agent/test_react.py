@@ -13,6 +13,8 @@ from webgpt.tools.agent.trace import Call, Step
         ("**Action:** `Sum`\n**Action Input:** ```json\n{}\n```\nSo.", ("Sum", "{}")),
         ("Action: Run\nAction Input: if x:\n    y()", ("Run", "if x:\n    y()")),
         ("Thought 1: Hm.\nAction 1: Search[Ada [x]]", ("Search", "Ada [x]")),
+        ('Action: Add\nAction Input: {"a": 1}\n\nNow I wait.', ("Add", '{"a": 1}')),
+        ('Action: Run\nAction Input: {"a": 1}["a"]', ("Run", '{"a": 1}["a"]')),
         ("Action: Calendar", ("Calendar", "")),
         ("Action 2: Finish[Paris]", "Paris"),
         ("Thought: Hm.\nFinal Answer: Two\nlines", "Two\nlines"),
