@@ -95,6 +95,17 @@ class CloningTrainer(SFTTrainer):
         return loss * world_size() / num_items_in_batch
 
 
+def cloning_trainer(
+    policy: Policy, rows: list[dict[str, list[int]]], arguments: dict[str, Any]
+) -> CloningTrainer:
+    """For rows that are already tokens and labels, which TRL must neither prepare nor cut."""
+    config = SFTConfig(**arguments, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
+    dataset = Dataset.from_list(rows)
+    return CloningTrainer(
+        policy.model, config, train_dataset=dataset, processing_class=policy.tokenizer
+    )
+
+
 def train_bc(
     demonstrations: Path | Sequence[Path],
     model: str | Path,
@@ -131,17 +142,7 @@ def train_bc(
             for turn, (prompt, text) in enumerate(examples(policy, episode, grammar))
             if turn == len(episode.steps) or random.random() < settings.command_share
         ]
-        arguments = SFTConfig(
-            **trainer_arguments(folder, settings, hardware, seed),
-            max_length=None,
-            dataset_kwargs={"skip_prepare_dataset": True},
-        )
-        trainer = CloningTrainer(
-            policy.model,
-            arguments,
-            train_dataset=Dataset.from_list(rows),
-            processing_class=policy.tokenizer,
-        )
+        trainer = cloning_trainer(policy, rows, trainer_arguments(folder, settings, hardware, seed))
         checkpoints = Checkpoints(folder, runtime)
 
         def keep_epoch() -> None:

@@ -132,13 +132,13 @@ def _fitting(
 ) -> list[str]:
     """The keys of the texts that the model can read twice over, after the examples."""
     room = policy.context - settings.annotation.max_call_tokens - 1
+    if len(policy.codec.encode(few_shot)) >= room:
+        raise UserError(f"the few-shot prompt fills the model's {policy.context} tokens of context")
     fitting = [
         key
         for key, each in texts.items()
         if len(policy.codec.encode(f"{annotation_prompt(few_shot, each.text)} {each.text}")) < room
     ]
-    if len(policy.codec.encode(few_shot)) >= room:
-        raise UserError(f"the few-shot prompt fills the model's {policy.context} tokens of context")
     if too_long := len(texts) - len(fitting):
         note(f"left out {too_long} text(s) too long for the model; lower annotation.max_chars")
     return fitting

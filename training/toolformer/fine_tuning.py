@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from datasets import Dataset
 from transformers import set_seed
-from trl.trainer.sft_config import SFTConfig
 
 from ...data.checkpoints import Checkpoints
 from ...data.errors import UserError
@@ -21,11 +19,10 @@ from ...policy.trainer import Selection, run_trainer, trainer_arguments
 from ...policy.tuning import tune
 from ...tools.inline import CARD, ToolCard
 from ...tools.inline_decoding import start_token
-from ..bc import IGNORED, CloningTrainer
-from .records import AnnotatedText
+from ..bc import IGNORED, cloning_trainer
+from .records import REPORT, TEXTS, AnnotatedText
 from .settings import ToolformerSettings
 
-TEXTS = "texts.jsonl"
 WARM_UP = 0.1  # of all steps
 
 
@@ -63,7 +60,7 @@ def fine_tune(
         found = read_records(annotated / TEXTS, AnnotatedText)
         if not found:
             raise UserError(
-                f"no call was kept, so there is nothing to learn; {annotated / 'report.json'} "
+                f"no call was kept, so there is nothing to learn; {annotated / REPORT} "
                 "shows which step lost them"
             )
         texts = list(limit_per_tool(found, own.max_texts_per_tool))
@@ -74,19 +71,9 @@ def fine_tune(
         start_token(policy)  # a model that could never call is refused before it is trained
         tune(policy.model, own, policy.bf16)
         rows = [training_row(policy, each.annotated if with_calls else each.text) for each in texts]
-        arguments = SFTConfig(
-            **trainer_arguments(folder, own, hardware, seed) | {"warmup_steps": WARM_UP},
-            max_length=None,
-            dataset_kwargs={"skip_prepare_dataset": True},
-        )
-        trainer = CloningTrainer(
-            policy.model,
-            arguments,
-            train_dataset=Dataset.from_list(rows),
-            processing_class=policy.tokenizer,
-        )
+        arguments = trainer_arguments(folder, own, hardware, seed) | {"warmup_steps": WARM_UP}
         log = run_trainer(
-            trainer,
+            cloning_trainer(policy, rows, arguments),
             "fine-tuning",
             selection=Selection(policy.model, "", lambda: None, ema_decay=own.ema_decay),
             checkpoints=Checkpoints(folder, settings.runtime),

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ...data.errors import UserError
-from ...data.files import read_text
+from ...tools.files import read_short_text
 from ...tools.inline import INPUT, START
 from .heuristics import NUMBER
 
@@ -19,7 +19,7 @@ def few_shot_prompt(tool: str, own: Path | None = None) -> str:
     if own is None and tool not in PAPER_TOOLS:
         raise UserError(f"{tool} has no few-shot prompt; give one with --prompt {tool}=FILE")
     path = own or PROMPTS / f"{tool}.txt"
-    prompt = read_text(path).strip()
+    prompt = read_short_text(path).strip()
     if not all(part in prompt for part in ("Input:", "Output:", f"{START}{tool}(")):
         raise UserError(f"{path}: expected `Input:` and `Output:` examples with [{tool}(…)] calls")
     return prompt
@@ -55,7 +55,8 @@ def _arithmetic(before: str) -> str | None:
 def _span(before: str) -> str | None:
     """A run of the text's latest words."""
     words = [word for each in before.split() if (word := each.strip('"“”„«»()[],.:;'))]
-    quoted = [json.dumps(word, ensure_ascii=False) for word in words[-MAX_SPAN_WORDS:]]
+    # In ASCII, since llguidance refuses a raw DEL in a string.
+    quoted = [json.dumps(word) for word in words[-MAX_SPAN_WORDS:]]
     runs = [
         f"RUN{n}: {word}" + (f' (" " RUN{n + 1})?' if n + 1 < len(quoted) else "")
         for n, word in enumerate(quoted)

@@ -4,8 +4,10 @@ import datetime
 
 from pydantic import BaseModel, Field
 
-from ...data.records import Record
+from ...data.records import Record, Source
 from ...tools.inline import write_call
+
+TEXTS, TRIALS, REPORT = "texts.jsonl", "trials.jsonl", "report.json"
 
 
 class Text(Record):
@@ -59,4 +61,4 @@ class AnnotatedText(Record):
     text: str
     annotated: str  # the same, with its calls written in
     calls: list[Call]
-    source: str = "model"
+    source: Source = "model"

@@ -14,14 +14,11 @@ from ...policy.model import Policy
 from ...tools.settings import ToolSettings
 from ...tools.toolbox import Toolbox
 from .annotation import annotate_with, merge_calls, select_texts
-from .fine_tuning import TEXTS
 from .prompting import few_shot_prompt
+from .records import REPORT, TEXTS, TRIALS
 from .report import Report, report_tool
 from .settings import ToolformerSettings
 from .texts import read_texts
-
-REPORT = "report.json"
-TRIALS = "trials.jsonl"
 
 
 def annotate(

@@ -74,6 +74,13 @@ def test_the_grammar_draws_inputs_from_the_text_so_far(policy, tool):
             assert written in before.replace(",", "") and bool(written) == (tool == "MT")
 
 
+def test_any_word_can_be_a_translations_input(policy):
+    settings, word = AnnotationSettings(), "é\x7f\\😀"
+    places = positions(policy, "MT", settings, f"{word} so")
+    sample_calls(policy, places, 1, settings)
+    assert [place.samples for place in places] == [{f"MT({word})]": 1}]
+
+
 @pytest.mark.parametrize(
     ("sample", "parsed"),
     [("QA((a) b)] c", "(a) b"), ("QA(a", None), ("MT(a)]", None), ("QA(a) → b]", None)],
@@ -154,3 +161,21 @@ def test_rows_become_texts_and_nothing_is_lost_unannounced(tmp_path, capsys):
     path.write_text('{"text": "News.", "date": "Tuesday"}\n' * 2)
     with pytest.raises(UserError, match="line 1: date"):
         read_texts(path, 60)
+
+
+def test_texts_come_in_tables_and_lists_too(tmp_path):
+    def read(name, content):
+        (tmp_path / name).write_text(content)
+        return [(each.text, each.date) for each in read_texts(tmp_path / name, 30_000)]
+
+    assert read("a.csv", 'text\n"One, two."\n') == [("One, two.", None)]
+    dated = [("One, two.", datetime.date(2020, 1, 2)), ("Three.", None)]
+    assert read("a.tsv", "Text\tDate\nOne, two.\t2020-01-02\nThree.\n") == dated
+    assert read("a.json", f'["{"a" * 20_001}"]') == [("a" * 20_001, None)]
+    for name, content, message in [
+        ("a.csv", "text\nOne, two.\n", "line 2: more cells"),
+        ("a.csv", 'text\nOne.\n"Two.\n', "line 3: unbalanced"),
+        ("a.jsonl", '{"content": "One."}\n' * 2, "line 1: .* under `text`"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            read(name, content)

@@ -9,7 +9,7 @@ LINES = ["We had 12 and 5, so 17.", "Take 3 from 9 for 6.", "From 4 and 8 comes 
 
 @pytest.fixture
 def train(webgpt, caller, tmp_path):
-    texts = tmp_path / "texts.txt"
+    texts = tmp_path / "mes textes é.txt"
     texts.write_text("\n".join(LINES))
 
     def run(*arguments, out="out", ok=True, **settings):
@@ -84,3 +84,12 @@ def test_a_users_tool_needs_a_prompt_and_must_be_read_only(train, tmp_path):
     prompt.write_text("Input: a is A\nOutput: a is [Up(a)] A")
     result = train(*own, other__min_start_probability=0, other__positions=1, other__samples=2)
     assert json.loads(result.stdout)["tools"]["Up"]["sampled"] == 8
+
+
+def test_generate_refuses_bad_examples_and_prompts(webgpt, caller, tmp_path):
+    examples = tmp_path / "examples.txt"
+    for content, cause in [("\n", "no examples"), ("a" * 1_000_001, "longer than")]:
+        examples.write_text(content)
+        options = ["--model", caller, "--examples", examples]
+        assert cause in webgpt("generate", "So", *options, ok=False).stderr
+    assert "not UTF-8" in webgpt("generate", "caf\udce9", "--model", caller, ok=False).stderr

@@ -69,6 +69,11 @@ def test_an_open_call_can_only_name_a_tool_that_exists(write):
     assert write(" [Erase(all) →", max_tokens=2).text == " [Calculator"
 
 
+def test_a_tools_name_is_no_pattern(write):
+    odd = tool(_documented(str.upper), name="C++ km/h", read_only=True)
+    assert write(" [C++ km/h(a) →", [odd]).text == " [C++ km/h(a) → A]"
+
+
 def test_a_failed_or_forbidden_call_gives_an_empty_result(write):
     out = write(" [Calculator(1 / 0) → oh")
     assert out.text == " [Calculator(1 / 0) →] oh" and out.calls[0].error
