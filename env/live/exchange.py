@@ -4,10 +4,12 @@ It uses an adapter of requests and no session, so nothing follows a redirect, ke
 reads `.netrc`.
 """
 
+import gzip
 import os
 import socket
 import time
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -23,6 +25,7 @@ from ..web import PageError
 from .addresses import resolve
 from .background import in_background
 
+CHUNK_BYTES = 1 << 16
 MAX_ERROR_BYTES = 1 << 16
 NOT_A_WEB_ADDRESS = "This is not a web address."
 
@@ -95,7 +98,9 @@ def exchange(
         raise TooSlow(seconds) from None
     except requests.exceptions.SSLError:
         raise PassingError("No secure connection to the site could be made.") from None
-    except urllib3.exceptions.DecodeError:
+    except EOFError:
+        raise PassingError("The site's reply was cut off.") from None
+    except (urllib3.exceptions.DecodeError, gzip.BadGzipFile, zlib.error):
         raise PageError("The site's reply cannot be unpacked.") from None
     except ValueError:
         raise PageError(NOT_A_WEB_ADDRESS) from None
@@ -172,9 +177,22 @@ def _read(reply: requests.Response, max_bytes: int, cut: bool) -> bytes:
     if not cut and (reply.raw.length_remaining or 0) > max_bytes:
         raise PageError(TOO_LARGE)
     content = bytearray()
-    # urllib3 unpacks no more than it is asked for, so a bomb never goes off.
-    while len(content) <= max_bytes and (chunk := reply.raw.read(1 << 16, decode_content=True)):
+    for chunk in _unpacked(reply):
         content += chunk
-    if len(content) > max_bytes and not cut:
-        raise PageError(TOO_LARGE)
+        if len(content) > max_bytes:
+            if not cut:
+                raise PageError(TOO_LARGE)
+            break
     return bytes(content[:max_bytes])
+
+
+def _unpacked(reply: requests.Response) -> Iterator[bytes]:
+    """Neither reader unpacks more than it is asked for, so a bomb never goes off."""
+    if reply.headers.get("Content-Encoding", "").strip().lower() not in ("gzip", "x-gzip"):
+        yield from iter(lambda: reply.raw.read(CHUNK_BYTES, decode_content=True), b"")
+        return
+    # urllib3 takes a gzip stream that stops halfway for a whole one.
+    with gzip.GzipFile(fileobj=reply.raw) as file:
+        yield file.read1(CHUNK_BYTES)
+        with suppress(gzip.BadGzipFile):  # some servers put stray bytes after the end
+            yield from iter(lambda: file.read1(CHUNK_BYTES), b"")

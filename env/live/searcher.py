@@ -12,7 +12,7 @@ from ..pages import MAX_BYTES
 from ..web import PageError, WebUnavailable
 from .addresses import EVERYTHING
 from .exchange import PassingError, exchange, prepare
-from .services import SERVICES, Found, Refused
+from .services import SERVICES, BadRequest, Found, Refused
 from .settings import LiveSettings
 from .store import Store
 
@@ -44,7 +44,11 @@ class Searcher:
             return self._ask(words, page, settings)
 
         def attempt() -> Found:
-            found = ask(query, page)
+            try:
+                found = ask(query, page)
+            except BadRequest:
+                ask(CONTROL_QUERY, 0)  # if this is answered, the query was at fault
+                return Found([], has_more=False)
             if found.results or not found.silent_engines:
                 return found
             # Most SearXNGs always have some engine blocked. "No results" is true only if the
@@ -56,7 +60,11 @@ class Searcher:
                     return found
             raise PassingError("Its engines do not answer.")
 
-        return self.outlast(attempt, settings)
+        try:
+            return self.outlast(attempt, settings)
+        except Refused as refusal:
+            message = f"{self.service.name} at {settings.url} will not search: {refusal}"
+            raise WebUnavailable(message) from None
 
     def outlast(self, attempt: Callable[[], T], settings: LiveSettings) -> T:
         """Tries again after each passing failure, for up to `outage_seconds`."""
@@ -109,9 +117,6 @@ class Searcher:
                 proxy=settings.proxy,
             )
             return self.service.read(settings.url, reply)
-        except Refused as refusal:
-            message = f"{self.service.name} at {settings.url} will not search: {refusal}"
-            raise WebUnavailable(message) from None
         except PassingError:
             raise
         except (PageError, ValueError, LookupError, TypeError, AttributeError):

@@ -20,6 +20,10 @@ class Refused(Exception):
     """Trying again will not help: the key, the credit or the service's setup needs mending."""
 
 
+class BadRequest(Refused):
+    """The fault may lie in this one query, or in every request."""
+
+
 @dataclass(frozen=True)
 class Found:
     results: list[SearchResult]
@@ -110,6 +114,8 @@ class Brave(Service):
         return Request("GET", f"{base}/res/v1/web/search", headers, params=params)
 
     def read(self, base: str, reply: Reply) -> Found:
+        if reply.status == 422 and b'"VALIDATION"' in reply.content:  # a bad key has another code
+            raise BadRequest("it answered 422 to a plain query")
         if reply.status in (401, 403, 422):
             raise Refused(f"it answered {reply.status}; check {self.key_variable}")
         # Each of these headers holds a figure for the second, then one for the month.
@@ -142,6 +148,8 @@ class Serper(Service):
             raise Refused(f"it answered {reply.status}; check {self.key_variable}")
         if reply.status == 400 and b"not enough credits" in reply.content.lower():
             raise Refused("its credit is spent")
+        if reply.status == 400:
+            raise BadRequest("it answered 400 to a plain query")
         organic = _body(reply)["organic"]
         rows = [(row.get("link"), row.get("title"), row.get("snippet")) for row in organic]
         return Found(_results(rows), has_more=bool(rows))

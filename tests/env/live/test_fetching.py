@@ -79,7 +79,8 @@ def test_an_endless_reply_is_an_error_page_and_is_hung_up_on(
 def test_a_bomb_is_never_unpacked(site, live):
     twice = gzip.compress(gzip.compress(bytes(MB)) * 500)
     site.routes["/bomb"] = 200, twice, {"Content-Encoding": "gzip, gzip"}
-    site.routes["/small"] = 200, gzip.compress(b"<p>Packed.</p>"), {"Content-Encoding": "gzip"}
+    small = gzip.compress(b"<p>Pack") + gzip.compress(b"ed.</p>") + b"\r\n"
+    site.routes["/small"] = 200, small, {"Content-Encoding": "gzip"}
     web = live()
     assert web.fetch(f"{site.url}/small").text == "Packed."
     tracemalloc.start()
@@ -102,6 +103,7 @@ def test_a_bomb_is_never_unpacked(site, live):
         ((200, bytes(range(256)), {"Content-Encoding": "compress"}), "not a text file"),
         ((200, "x", {"Content-Type": "image/png"}), "image/png"),
         ((200, "Not packed.", {"Content-Encoding": "gzip"}), "cannot be unpacked"),
+        ((200, gzip.compress(b"<p>Half")[:-10], {"Content-Encoding": "gzip"}), "cut off"),
         ((200, "<p>Half", {"Content-Length": "100"}), "could not be reached"),
     ],
 )

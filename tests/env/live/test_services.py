@@ -123,6 +123,18 @@ def test_a_refusal_stops_at_once_and_keeps_the_key(site, live, name, reply, why)
     assert len(web.search("tea", 8)) == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [("brave", (422, {"error": {"code": "VALIDATION"}})), ("serper", (400, {"message": "No"}))],
+)
+def test_a_refused_query_finds_nothing_only_if_others_are_answered(site, live, name, reply):
+    site.routes[PATHS[name]] = [reply, FOUND[name], reply]
+    web = live(search=name)
+    assert web.search("odd", 8) == []
+    with pytest.raises(WebUnavailable, match="will not search"):
+        web.search("tea", 8)
+
+
 def test_retry_after_is_obeyed(site, live, monkeypatch):
     now, real = [time.time()], time.time
     monkeypatch.setattr(time, "time", lambda: now[0])
