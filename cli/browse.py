@@ -94,7 +94,7 @@ def browse(
     Example: webgpt browse "Why is the sky blue?" --search wikipedia
     """
     from ..data.progress import note
-    from ..data.records import BrowserSettings
+    from ..data.records import MAX_QUESTION_CHARS, BrowserSettings
     from ..data.settings import with_overrides
     from ..env.browser import Browser
     from ..env.web import WebUnavailable
@@ -102,6 +102,8 @@ def browse(
 
     if not question.strip():
         raise UserError("the question is empty")
+    if len(question) > MAX_QUESTION_CHARS:
+        raise UserError(f"the question has more than {MAX_QUESTION_CHARS} characters")
     settings = with_overrides(BrowserSettings(), overrides or [])
     web = open_web(required_web(corpus, search), interactive=sys.stdin.isatty())
     browser = Browser(question, web, settings)

@@ -12,4 +12,6 @@ def describe(error: ValidationError) -> str:
     first = error.errors()[0]
     field = ".".join(str(part) for part in first["loc"])
     message = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "model_type":  # pydantic would name our class
+        message = "expected an object with named fields"
     return f"{field}: {message}" if field else message

@@ -19,6 +19,12 @@ from .errors import UserError, describe
 R = TypeVar("R", bound=BaseModel)
 
 ENCODING_SAMPLE = 1 << 22  # bytes
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+
+
+def unpacked_suffix(path: Path) -> str:
+    """`.jsonl` for `a.JSONL.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def require_file(path: Path) -> None:
@@ -74,25 +80,30 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
-        raise UserError(f"{path}, line {error.lineno}: not valid JSON") from error
+        raise UserError(f"{path}, line {error.lineno}: {json_fault(error)}") from error
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path}: {json_fault(error)}") from error
 
 
-def parse_json_line(line: str | bytes, where: str) -> Any:
-    try:
-        return json.loads(line)
-    except UnicodeDecodeError as error:
-        raise UserError(f"{where}: not UTF-8; save the file as UTF-8") from error
-    except ValueError as error:
-        raise UserError(f"{where}: not valid JSON") from error
+def json_fault(error: ValueError | RecursionError) -> str:
+    """Why the standard parser failed."""
+    if isinstance(error, json.JSONDecodeError):
+        return "not valid JSON"
+    if isinstance(error, UnicodeDecodeError):
+        return "not UTF-8; save the file as UTF-8"
+    return "nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     """Each non-blank line's number and value. The file is never held in memory whole."""
-    require_file(path)
-    with path.open("rb") as lines:
+    with open_bytes(path) as lines:
         for number, line in enumerate(lines, start=1):
             if line := line.removeprefix(codecs.BOM_UTF8).strip():
-                yield number, parse_json_line(line, f"{path}, line {number}")
+                try:
+                    value = json.loads(line)
+                except (ValueError, RecursionError) as error:
+                    raise UserError(f"{path}, line {number}: {json_fault(error)}") from error
+                yield number, value
 
 
 def validate(kind: type[R], row: Any, where: str) -> R:
@@ -108,17 +119,32 @@ def read_records(path: Path, kind: type[R]) -> list[R]:
 
 def check_writable(out: Path, source: Path | None = None) -> None:
     """Refuses, before long work, an output that cannot be written or would replace its source."""
-    if out.is_dir() or (source and out.resolve() == source.resolve()):
-        raise UserError(f"{out}: --out must be a file other than the input")
-    out.parent.mkdir(parents=True, exist_ok=True)
+    if out.exists() and not out.is_file():  # a device or a pipe would be replaced, not written to
+        what = "a folder" if out.is_dir() else "a device or a pipe"
+        raise UserError(f"{out}: --out must be a file, and this is {what}")
+    if source:
+        target, given = (Path(os.path.realpath(each)) for each in (out, source))
+        if target == given or (out.exists() and target.is_relative_to(given)):
+            raise UserError(f"{out}: --out must be a file other than the input")
+    make_parent(out)
+
+
+def make_parent(out: Path) -> None:
+    """The folder that `out` goes in. An error names `out`, not some scratch file beside it."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        is_blocked = isinstance(error, FileExistsError | NotADirectoryError)
+        why = "part of that path is a file" if is_blocked else error.strerror
+        raise UserError(f"{out}: cannot write there ({why})") from error
     if not os.access(out.parent, os.W_OK):
-        raise UserError(f"{out}: cannot write there")
+        raise UserError(f"{out}: cannot write there (its folder is read-only)")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_parent(path)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         yield scratch

@@ -61,7 +61,7 @@ def _read_value(text: str, annotation: Any) -> Any:
         return text
     try:
         value = json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         value = text
     if _accepts(annotation, value):
         return value

@@ -4,34 +4,37 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import quote, unquote
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from .errors import UserError
 from .files import open_bytes, read_json, validate
 from .records import Page, Question, Reference
-from .text import cite, sentence_spans
+from .text import cite, sentence_spans, whole_characters
+
+_Text = Annotated[str, AfterValidator(whole_characters)]
 
 
 class _Span(BaseModel):
-    text: str
+    text: _Text
     answer_start: int = 0
 
 
 class _Item(BaseModel):
-    question: str
+    question: _Text
     answers: list[_Span] = []
     is_impossible: bool = False
 
 
 class _Paragraph(BaseModel):
-    context: str
+    context: _Text
     qas: list[_Item] = []
 
 
 class _Article(BaseModel):
-    title: str = "Untitled"
+    title: _Text = "Untitled"
     paragraphs: list[_Paragraph]
 
 
@@ -62,7 +65,8 @@ def squad_questions(path: Path) -> list[Question]:
         for item in items:
             if not item.question.strip():
                 raise UserError(f"{path}: a question about {page.url} is empty")
-            question = Question(question=item.question.strip(), group=page.title, source="human")
+            fields = {"question": item.question.strip(), "group": page.title, "source": "human"}
+            question = validate(Question, fields, f"{path}, a question about {page.url}")
             if item.answers and not item.is_impossible:
                 question.gold_answers = list(dict.fromkeys(each.text for each in item.answers))
                 if extract := _sentences_around(item.answers[0], page.text, spans):

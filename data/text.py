@@ -36,6 +36,11 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
+def whole_characters(text: str) -> str:
+    """Half a surrogate pair, left by a tool that cut a string, cannot be written as UTF-8."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
 def citations(answer: str) -> list[int]:
     return [int(number) for number in CITATION.findall(answer)]
 

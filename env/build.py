@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..data.errors import UserError
+from ..data.files import make_parent
 from ..data.progress import progress
 from ..data.records import Page
 from .corpus import INDEX, MANIFEST, REDIRECTS, Corpus, is_corpus, write_corpus
@@ -74,7 +75,7 @@ def replacing_corpus(out: Path) -> Iterator[Path]:
     """An empty folder that takes the place of `out` only once it is whole."""
     _check_replaceable(out)
     out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
+    make_parent(out)
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         new.mkdir()

@@ -1,6 +1,7 @@
 """An offline web: pages and their BM25 index, in one folder."""
 
 import json
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +14,7 @@ from ..data.errors import UserError
 from ..data.records import Page, SearchResult
 from .reserved import safe_page
 from .snippets import Snippets, rarity
-from .terms import english_analyzer, query_terms, with_pairs
+from .terms import as_indexed, english_analyzer, query_terms
 from .url_table import UrlTable
 from .web import PageError, url_key
 
@@ -50,14 +51,16 @@ class Corpus:
             raise UserError(f"{path}: not a corpus; make one with `webgpt corpus build`")
         if version != FORMAT_VERSION:
             raise UserError(f"{path}: corpus format {version} is not {FORMAT_VERSION}; rebuild it")
+        redirects = self.path / REDIRECTS
         try:
             index = tantivy.Index.open(str(self.path / INDEX))
             index.config_reader("manual")  # a corpus never changes: no thread need watch it
             self._searcher = index.searcher()
-        except (ValueError, OSError) as error:
+            self._redirects = UrlTable(redirects) if redirects.exists() else None
+            if self._redirects:
+                self._redirects.get("")  # damage shows now, and not in the middle of an episode
+        except (ValueError, OSError, sqlite3.Error) as error:
             raise UserError(f"{path}: the corpus cannot be opened: {error}") from error
-        redirects = self.path / REDIRECTS
-        self._redirects = UrlTable(redirects) if redirects.exists() else None
         # Samples for one question mostly repeat each other's searches and clicks.
         self._results = lru_cache(maxsize=1024)(self._search)
         self._page = lru_cache(maxsize=256)(self._load)
@@ -139,7 +142,7 @@ def _write_segment(
     writer, count, characters = index.writer(num_threads=1), 0, 0
     try:
         for page in pages:
-            words = with_pairs(f"{page.title}\n{searchable(page)}")
+            words = as_indexed(f"{page.title}\n{searchable(page)}")
             stored = page.model_dump_json().encode()
             entry = tantivy.Document(key=url_key(page.url), words=words)
             entry.add_bytes("page", stored)

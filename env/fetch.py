@@ -9,8 +9,8 @@ from .live.settings import FetchSettings
 from .live.store import Store
 
 
-def download_page(url: str, settings: FetchSettings | None = None) -> Page:
-    return fetch_page(url, settings or FetchSettings(), _memory(), SharedCalls())
+def download_page(url: str, settings: FetchSettings) -> Page:
+    return fetch_page(url, settings, _memory(), SharedCalls())
 
 
 @cache

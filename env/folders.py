@@ -96,12 +96,17 @@ def is_packed(path: Path) -> bool:
     return bool(_PACKED.search(path.name))
 
 
-def walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path) -> Iterator[Path | Skipped]:
     """In a fixed order, leaving out hidden files and any corpus that was built in here."""
-    for parent, folders, names in os.walk(folder):
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
         here = Path(parent)
         folders[:] = sorted(f for f in folders if f[0] != "." and not is_corpus(here / f))
         yield from (here / name for name in sorted(names) if name[0] != ".")
+        for link in filter(Path.is_symlink, map(here.joinpath, folders)):
+            yield Skipped(str(link), "This is a link to a folder; name it as a source of its own.")
+    for error in errors:
+        yield Skipped(error.filename, f"This folder cannot be read: {error.strerror}.")
 
 
 def _members(archive: Path) -> Iterator[tuple[str, bytes | str]]:

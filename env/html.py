@@ -22,9 +22,7 @@ from .web import domain
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
 
 
-def html_page(
-    html: str, url: str, resolve: Resolver = lambda href: None, keep_all: bool = False
-) -> Page:
+def html_page(html: str, url: str, resolve: Resolver = lambda href: None) -> Page:
     """`resolve` may give a link's address; otherwise it is taken relative to `url`."""
     tree = parse(html)
     title = one_line(clean(tree.xpath("string(//title[not(ancestor::svg)])")))
@@ -40,7 +38,7 @@ def html_page(
     clean_tree(body)
     write_scripts(body)
     title = title or one_line(body.xpath("string(.//h1)"))
-    content = body if keep_all else wiki_content(body)
+    content = wiki_content(body)
     if content is None:
         describe_images(body)
     flatten_tables(body)

@@ -1,15 +1,13 @@
 """Files and downloads as pages. Whatever goes wrong with one is a `PageError`."""
 
-import gzip
 import re
-import zlib
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from w3lib.encoding import html_to_unicode
 
 from ..data.errors import UserError
-from ..data.files import read_text
+from ..data.files import open_bytes, read_text
 from ..data.records import Page
 from .html import Resolver, html_page, link_resolver
 from .pdf import pdf_text
@@ -48,19 +46,18 @@ def read_file(path: Path) -> str:
     if kind is None:
         raise PageError("This is not an HTML, Markdown, text or PDF file.")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise PageError(TOO_LARGE)
-        if kind not in (HTML, PDF):
-            return read_text(path)
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        if not path.is_file():
+            raise PageError("This is a broken link, a device or a pipe, not a file.")
+        with open_bytes(path) as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise PageError(TOO_LARGE)
-        return _decode(content, kind)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+    except UserError as error:
         raise PageError("This file cannot be unpacked.") from error
     except OSError as error:
         raise PageError(f"This file cannot be read: {error.strerror}.") from error
+    if len(content) > MAX_BYTES:
+        raise PageError(TOO_LARGE)
+    try:
+        return _decode(content, kind) if kind in (HTML, PDF) else read_text(path)
     except UserError as error:
         raise PageError("This is not a text file.") from error
 

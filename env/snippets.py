@@ -11,7 +11,8 @@ from heapq import nlargest
 from itertools import islice
 
 from ..data.text import sentence_spans, words
-from .terms import query_terms, stems, with_pairs
+from .matching import Span
+from .terms import as_indexed, query_terms, stems
 
 MAX_SNIPPET_CHARS = 1000  # the browser cuts a snippet down to its own setting
 SHORT_PAGE = 5000  # characters; every sentence of such a page is stemmed and weighed
@@ -19,7 +20,6 @@ PASSAGES_SEEN = 24
 PASSAGES_READ = 3
 REACH = 1000  # how far a passage runs from its word, in a very long line
 
-Span = tuple[int, int]
 _LETTERS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256)).lower()
 
 
@@ -103,4 +103,4 @@ class Snippets:
 @lru_cache(maxsize=1024)
 def _sentence_terms(text: str) -> list[tuple[int, frozenset[str]]]:
     spans = sentence_spans(text)
-    return [(start, frozenset(stems(with_pairs(text[start:end])))) for start, end in spans]
+    return [(start, frozenset(stems(as_indexed(text[start:end])))) for start, end in spans]

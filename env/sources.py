@@ -4,31 +4,33 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
-from pydantic import BaseModel, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from ..data.errors import UserError
-from ..data.files import read_json_lines, validate
+from ..data.files import JSON_SUFFIXES, open_text, read_json_lines, unpacked_suffix, validate
+from ..data.importers.json_rows import json_rows
 from ..data.records import Page
 from ..data.squad import is_squad, squad_pages
 from .corpus import is_corpus
 from .folders import Files, is_packed, walk
-from .found import Found, Job, Made
+from .found import Found, Job, Made, Skipped
 from .html import canonical_url
-from .pages import HTML, TEXT, make_page, media_type, read_file
+from .pages import HTML, MAX_BYTES, TEXT, TOO_LARGE, make_page, media_type, read_file
 from .reserved import one_line
 from .warc import is_warc, read_warc
 from .web import domain
 from .workers import Workers
 from .zim import Zim
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 LOOSE_FILES = "https://files.local/"
 
 
 class _Row(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a title may be a year
+
     url: str
     title: str | None = None
     text: str | None = None
@@ -69,7 +71,9 @@ def read_sources(sources: Sequence[Path], scratch: Path, workers: Workers) -> It
             yield from _read_json(source)
         else:
             for path in walk(source) if source.is_dir() else [source]:
-                if is_warc(path):
+                if isinstance(path, Skipped):
+                    yield path
+                elif is_warc(path):
                     yield from read_warc(path)
                 elif _is_zim(path):
                     yield from Zim(path).found()
@@ -86,7 +90,7 @@ def file_page(path: Path, url: str | None = None) -> Page:
 
 
 def _is_json(path: Path) -> bool:
-    return path.suffix.lower() in JSON_SUFFIXES
+    return unpacked_suffix(path) in JSON_SUFFIXES
 
 
 def _is_zim(path: Path) -> bool:
@@ -97,14 +101,24 @@ def _read_json(path: Path) -> Iterator[Found]:
     if is_squad(path):
         yield from (Made(str(path), page) for page in squad_pages(path))
         return
-    for number, value in read_json_lines(path):
+    for number, value in _json_values(path):
         where = f"{path}, line {number}"
         row = validate(_Row, value, where)
         if row.html and not row.text:
             yield Job(where, partial(_html_row, row.html, row.url, row.title), len(row.html))
+        elif len(row.text or "") > MAX_BYTES:
+            yield Skipped(where, TOO_LARGE)
         else:
             text = (row.text or "").replace("\r\n", "\n")
             yield Made(where, Page(url=row.url, title=row.title or domain(row.url), text=text))
+
+
+def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
+    """The items of one list, or else a value from each line."""
+    with open_text(path) as file:
+        is_list = file.read(1000).lstrip().startswith("[")
+        file.seek(0)
+        yield from json_rows(file, path) if is_list else read_json_lines(path)
 
 
 def _html_row(html: str, url: str, title: str | None) -> Page:

@@ -1,6 +1,7 @@
 """Words as the search index sees them: lower case, without accents, stemmed."""
 
 import re
+import unicodedata
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
@@ -38,16 +39,17 @@ def keywords(text: str) -> list[str]:
 
 def query_terms(query: str) -> list[str]:
     """Stop words count only in a query that has nothing else, such as "The Who"."""
-    query = with_pairs(query)
+    query = as_indexed(query)
     terms = _CONTENT_WORDS.analyze(swap_reserved(query)) or stems(query)
     return list(dict.fromkeys(terms))
 
 
-def with_pairs(text: str) -> str:
-    """Chinese or Japanese text, followed by each of its characters and each pair as a word.
+def as_indexed(text: str) -> str:
+    """Chinese or Japanese text is followed by each of its characters and each pair as a word.
 
-    A text that only mentions a name in those scripts is left alone.
+    A text that only mentions a name in those scripts gains nothing.
     """
+    text = unicodedata.normalize("NFC", text)  # the tokenizer parts words at a separate accent
     runs = [] if text.isascii() else _UNSPACED.findall(text)
     if sum(map(len, runs)) <= UNSPACED_SHARE * len(text):
         return text

@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlalchemy import delete, func, insert, select
 
 from ..data.errors import UserError
+from ..data.files import make_parent
 from .project import Project
 from .tables import Base, Config, Label, Person, Task
 
@@ -14,7 +15,7 @@ def backup(project: Project, out: Path, database: str | None = None) -> int:
     """Copy everything into a new project, on SQLite unless a URL is given. Counts the labels."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out}: exists already; a backup never overwrites anything")
-    out.parent.mkdir(parents=True, exist_ok=True)
+    make_parent(out)
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
         with Project(Path(scratch, "copy"), database, create=True) as copy:
             labels = _copy(project, copy)

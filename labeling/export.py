@@ -13,7 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ..data.errors import UserError
-from ..data.files import replacing
+from ..data.files import check_writable, replacing
 from ..data.records import Comparison, Episode
 from ..env.document import full_title
 from . import stats
@@ -52,8 +52,9 @@ def export(
     """Labels as JSON Lines, or figures as CSV. `out` is replaced only once it is whole."""
     if what not in (*get_args(Labels), *get_args(Figures)):
         raise UserError(f"there is no export called {what}")
-    if out.is_dir() or out.name.startswith((SQLITE_FILE, URL_FILE)):
+    if out.name.startswith((SQLITE_FILE, URL_FILE)):
         raise UserError(f"{out}: --out must be a file, and not a project's database")
+    check_writable(out)
     result = Exported()
     is_table = what in COLUMNS
     with (

@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +118,7 @@ def _pairs_in(pool: list[tuple[str, Answer]], across_files: bool) -> Iterator[Pa
     distinct = list({(file, _content(each)): (file, each) for file, each in pool}.values())
     usable = [(file, each) for file, each in distinct if each.answer.strip()]
     # Neighbours first, so that a limit on pairs does not spend them all on the first answer.
-    for i, j in sorted(combinations(range(len(usable)), 2), key=lambda at: at[1] - at[0]):
+    for i, j in ((i, i + gap) for gap in range(1, len(usable)) for i in range(len(usable) - gap)):
         (file, first), (other, second) = usable[i], usable[j]
         if (across_files and file == other) or _content(first) == _content(second):
             continue

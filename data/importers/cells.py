@@ -12,6 +12,7 @@ from typing import Any
 from ..errors import UserError
 from ..records import Comparison, Episode, Question
 from ..tables import column_name
+from ..text import whole_characters
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s+)+(?:{_STRING})\s*\]")
@@ -111,8 +112,7 @@ def tidy(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer():  # a column with a gap turns into floats
         return str(int(value))
     if isinstance(value, str | int | float):
-        # Half a surrogate pair, left by a tool that cut a string, cannot be written as UTF-8.
-        return re.sub("[\ud800-\udfff]", "\ufffd", str(value).replace("\xa0", " ").strip())
+        return whole_characters(str(value).replace("\xa0", " ").strip())
     return value
 
 

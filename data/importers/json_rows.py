@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ..errors import UserError
+from ..files import json_fault
 from ..tables import ASKING, column_name
 
 CHUNK = 1 << 20  # characters
@@ -52,9 +53,9 @@ class _Scanner:
                 if is_cut and self._read_more():
                     continue
                 self._move_to(self.at if is_line else error.pos)
-                raise self.error("not valid JSON") from error
-            except RecursionError as error:
-                raise self.error("nested too deeply") from error
+                raise self.error(json_fault(error)) from error
+            except (ValueError, RecursionError) as error:
+                raise self.error(json_fault(error)) from error
             line = self.line
             self._move_to(end)
             return line, value
@@ -145,8 +146,10 @@ def _by_column(members: dict[str, Any]) -> list[Any]:
 def _rows_in(members: dict[str, Any]) -> list[Any] | None:
     """The rows of one object: it is a row itself, or holds them by column, by id or in a list."""
     values = list(members.values())
-    if {"columns", "data"} <= set(members):  # a data frame, split
-        return [dict(zip(members["columns"], row, strict=False)) for row in members["data"]]
+    columns, data = members.get("columns"), members.get("data")
+    if isinstance(columns, list) and isinstance(data, list):  # a data frame, split
+        names = [str(name) for name in columns]
+        return [dict(zip(names, r, strict=False)) if isinstance(r, list) else r for r in data]
     if _asks(members):
         return _by_column(members) or [members]
     if values and all(_asks(each) for each in values):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..files import read_json
 from ..progress import note
-from .cells import Row
+from .cells import Row, as_list
 
 # By the end of a system's name. The others saw no documents, or random ones.
 DOCUMENTS = {
@@ -47,7 +47,7 @@ def _documents(folder: Path) -> dict[str, dict[str, Any]]:
     for name in dict.fromkeys(DOCUMENTS.values()):
         path = folder / f"docs-{name}.json"
         if path.is_file():
-            rows = (Row(each, str(path)) for each in read_json(path))
+            rows = (Row(each, str(path)) for each in as_list(read_json(path)))
             documents[name] = {row.text("question_id"): row.get("docs") for row in rows}
         else:
             note(f"{path}: no such file, so the answers that drew on it have no references")

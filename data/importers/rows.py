@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError
-from ..files import open_text, read_text, require_file
+from ..files import JSON_SUFFIXES, open_text, read_text, require_file, unpacked_suffix
 from ..progress import note
 from ..squad import is_squad, squad_questions
 from ..tables import table_rows
@@ -14,9 +14,12 @@ from .cells import Row
 from .columns import with_unused
 from .json_rows import json_rows
 
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (".txt", ".csv", ".tsv", ".parquet", *JSON_SUFFIXES)
 PARQUET_BATCH = 256  # rows
+
+# Any text would pass for a list with one question a line.
+_OTHER_SUFFIXES = (".html", ".htm", ".toml", ".yaml", ".yml")
+_DOCUMENT = re.compile(r"\s*(<!doctype |<html[ >]|<\?xml |%PDF-|\{\\rtf)", re.IGNORECASE)
 
 
 def iter_rows(path: Path) -> Iterator[Row]:
@@ -27,10 +30,6 @@ def iter_rows(path: Path) -> Iterator[Row]:
         yield from with_unused(lfqa.with_documents(_paired(_file_rows(file)), file))
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
 def _files_in(folder: Path) -> list[Path]:
     if answers := lfqa.answers_file(folder):
         return [answers]
@@ -39,9 +38,9 @@ def _files_in(folder: Path) -> list[Path]:
         for file in sorted(folder.rglob("*"))
         if file.is_file() and not any(p.startswith(".") for p in file.relative_to(folder).parts)
     ]
-    if others := [file for file in files if _suffix(file) not in SUFFIXES]:
+    if others := [file for file in files if unpacked_suffix(file) not in SUFFIXES]:
         note(f"{folder}: left out {len(others)} file(s) of other kinds, such as {others[0].name}")
-    return [file for file in files if _suffix(file) in SUFFIXES]
+    return [file for file in files if unpacked_suffix(file) in SUFFIXES]
 
 
 def _file_rows(path: Path) -> Iterator[Row]:
@@ -61,12 +60,16 @@ def _file_rows(path: Path) -> Iterator[Row]:
 def _text_rows(path: Path) -> Iterator[tuple[int, object]]:
     with open_text(path) as file:
         start = file.read(1000)
-    if _suffix(path) in JSON_SUFFIXES or re.match(r'(```\w*)?[\s\[]*\{\s*"', start):
+    if unpacked_suffix(path) in _OTHER_SUFFIXES or _DOCUMENT.match(start):
+        raise UserError(
+            f"{path}: a web page, a document or settings; expected plain text, CSV, JSON or Parquet"
+        )
+    if unpacked_suffix(path) in JSON_SUFFIXES or re.match(r'(```\w*)?[\s\[]*\{\s*"', start):
         with open_text(path) as file:
             yield from json_rows(file, path)
     else:
         text = re.sub(r"\A```\w*(?=\n)|(?<=\n)```\s*\Z", "", read_text(path))  # from Markdown
-        yield from table_rows(path, text, is_table=_suffix(path) in (".csv", ".tsv"))
+        yield from table_rows(path, text, is_table=unpacked_suffix(path) in (".csv", ".tsv"))
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:

@@ -1,8 +1,10 @@
+import gzip
 import io
 import json
 import os
 import signal
 import tarfile
+import unicodedata
 import zipfile
 from functools import partial
 
@@ -46,6 +48,33 @@ def test_an_archive_is_read_like_a_folder(tmp_path, name):
     assert (island.title, island.text) == ("Éire and AC/DC", "An island.")
     assert web.fetch("https://old-wiki.local/outside.txt")
     assert {path.name for path in tmp_path.iterdir()} == {name, "corpus"}
+
+
+def test_rows_may_be_one_list_or_gzipped_and_accents_may_be_separate(tmp_path):
+    text = unicodedata.normalize("NFD", "Crème brûlée.")
+    first, second = ({"url": f"https://a.example/{n}", "title": n, "text": text} for n in (1, 2))
+    (tmp_path / "a.json").write_text(json.dumps([first], indent=2))
+    (tmp_path / "b.jsonl.gz").write_bytes(gzip.compress(json.dumps(second).encode()))
+    build_corpus([tmp_path / "a.json", tmp_path / "b.jsonl.gz"], tmp_path / "corpus")
+    assert [each.title for each in Corpus(tmp_path / "corpus").search("brûlée", 5)] == ["1", "2"]
+
+
+def test_what_a_folder_hides_from_the_walk_is_reported(tmp_path, monkeypatch):
+    for name in ("site/locked", "elsewhere"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "site/a.txt").write_text("Text.")
+    (tmp_path / "site/linked").symlink_to(tmp_path / "elsewhere")
+    os.mkfifo(tmp_path / "site/pipe.txt")
+
+    def scandir(path, real=os.scandir):  # root may read any folder
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    counts = build_corpus([tmp_path / "site"], tmp_path / "corpus")
+    names = [each.where.rpartition("/")[2] for each in counts.skipped]
+    assert (counts.pages, names) == (1, ["linked", "locked", "pipe.txt"])
 
 
 def test_a_damaged_archive_gives_what_it_can(tmp_path):
