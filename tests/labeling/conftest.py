@@ -137,8 +137,7 @@ class Team:
         listener = listen("127.0.0.1", 0)
         self.address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.server = uvicorn.Server(uvicorn.Config(self.app, log_level="warning", lifespan="off"))
-        self.thread = threading.Thread(target=self.server.run, args=([listener],))
-        self.thread.start()
+        threading.Thread(target=self.server.run, args=([listener],)).start()
 
     def set(self, *overrides):
         with self.project.write() as db:
@@ -190,8 +189,8 @@ class Team:
     def close(self):
         for labeler in self.labelers:
             labeler.http.close()
+        # It notices within 0.2 seconds, which no test need wait for.
         self.server.should_exit = self.server.force_exit = True
-        self.thread.join()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
