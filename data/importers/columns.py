@@ -36,7 +36,8 @@ def response_column(row: Row) -> str | None:
         return None
     name = row.name(each for each in RESPONSE if each not in row.unused)
     is_kilt = name == "output" and isinstance(row.get(name), list) and row.has("id", "input")
-    is_record = row.is_versioned and row.has("answer")
+    # In a question's record, `answer` is the right one, and a system may have added its own.
+    is_record = row.is_versioned and row.has("answer") and not row.has("evidence")
     # `result` is as often a verdict on the `answer` beside it.
     return None if is_kilt or is_record or (name == "result" and row.has("answer")) else name
 
