@@ -26,8 +26,8 @@ def run(
     data: Annotated[
         list[Path] | None,
         typer.Option(
-            help="Local data: SQuAD JSON, or a folder that holds pages* and questions*. "
-            "For eli5: comparisons, or answers with their quotes. May be repeated."
+            help="Local data, once for each: a folder of documents, a file of questions, exported "
+            "labels, or SQuAD JSON. For eli5: comparisons, or answers with their quotes."
         ),
     ] = None,
     overrides: Overrides = None,

@@ -1,4 +1,4 @@
-"""Demonstrations without labelers: browse to evidence that a data set already names."""
+"""Demonstrations without labelers: browse to evidence that is known, or can be looked up."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,7 @@ from ..data.records import BrowserSettings, Episode, Page, Question, Reference
 from ..data.text import CITATION, citations, cite, sentences
 from .browser import Browser
 from .document import page_document
+from .lookup import find_evidence
 from .routes import Target, route_to
 from .visits import Visits
 from .web import PageError, Web, is_blocked, url_key
@@ -30,6 +31,7 @@ def derive_demonstrations(
 ) -> tuple[list[Episode], Counter[str]]:
     """Up to `limit` demonstrations, and the rows that gave none, counted by reason.
 
+    A row that has an answer but no evidence gets the sentences of `web` that match its answer.
     With `partial`, evidence that is out of reach or over the limits is left out, and with it
     every sentence of the answer that rests on it.
     """
@@ -37,12 +39,21 @@ def derive_demonstrations(
     unreached: Counter[str] = Counter()
     for question in questions if limit is None or limit > 0 else ():
         try:
-            episodes.append(demonstrate(question, web, settings, partial))
+            row = _with_evidence(question, web, settings)
+            episodes.append(demonstrate(row, web, settings, partial))
         except Unreached as reason:
             unreached[str(reason)] += 1
         if len(episodes) == limit:
             break
     return episodes, unreached
+
+
+def _with_evidence(row: Question, web: Web, settings: BrowserSettings) -> Question:
+    if row.evidence or not (row.answer.strip() or row.gold_answers):
+        return row
+    if found := find_evidence(row, web, settings):
+        return found
+    raise Unreached("answer not found in the corpus")
 
 
 def demonstrate(row: Question, web: Web, settings: BrowserSettings, partial: bool) -> Episode:

@@ -1,6 +1,6 @@
 """The baseline that learns nothing."""
 
-from ..data.records import BrowserSettings, Episode
+from ..data.records import BrowserSettings, Episode, Question
 from ..data.text import cite, sentences, words
 from .browser import Browser
 from .web import Web
@@ -24,3 +24,9 @@ def scripted_episode(question: str, web: Web, settings: BrowserSettings) -> Epis
         browser.step("End: Answer")
     answer = cite(browser.references[0].extract, 1) if browser.needs_answer else ""
     return browser.episode(answer, "rule")
+
+
+def with_scripted_evidence(row: Question, web: Web, settings: BrowserSettings) -> Question:
+    """For a question whose answer nobody knows, the script's quote stands in for evidence."""
+    quotes = scripted_episode(row.question, web, settings).references
+    return row.model_copy(update={"evidence": quotes})

@@ -7,10 +7,10 @@ from random import Random
 from pydantic import Field
 
 from ..data.checkpoints import Checkpoints
-from ..data.errors import UserError
 from ..data.progress import note
 from ..data.records import Answer, Comparison, Question, Settings
 from ..data.text import contains_gold, word_f1
+from ..env.script import with_scripted_evidence
 from ..policy.rollouts import Actor
 from .sampling import sample_pools
 
@@ -19,6 +19,7 @@ RULE = (
     "An answer that contains a gold answer beats one that does not. Otherwise the one whose word "
     f"F1 with the reference answer is higher by {F1_MARGIN} or more wins. The rest are ties."
 )
+SCRIPTED = "The questions have no answers, so the reference answer is the script's, right or wrong."
 NO_PAIRS = (
     "the policy never gave two different answers to one question; "
     "clone it for longer, or raise comparisons.samples or sampler.temperature"
@@ -82,9 +83,14 @@ def sample_comparisons(
     seed: int,
     checkpoints: Checkpoints | None = None,
 ) -> list[Comparison]:
+    """If no question has anything to compare against, the script's answers stand in."""
+    if is_scripted := not any(map(can_judge, questions)):
+        note(f"warning: {SCRIPTED} For a better reward model, add answers or people's comparisons.")
+        questions = [
+            with_scripted_evidence(each, actor.web, actor.browser)
+            for each in questions[: settings.questions]
+        ]
     judged = [each for each in questions if can_judge(each)]
-    if not judged:
-        raise UserError("no question has a gold answer, an answer or evidence to compare against")
     if len(judged) < len(questions):
         note(
             f"Left out {len(questions) - len(judged)} question(s) with nothing to compare against."
@@ -92,8 +98,9 @@ def sample_comparisons(
     judged = judged[: settings.questions]
     job = [each.question for each in judged], settings.samples, seed, "comparisons"
     pools = sample_pools(actor, *job, checkpoints) if checkpoints else actor.sample(*job)
+    annotations = {"reference": "scripted"} if is_scripted else {}
     return [
-        comparison
+        comparison.model_copy(update={"annotations": annotations})
         for question, pool in zip(judged, pools, strict=True)
         for comparison in compare(question, pool, settings.pairs, seed)
     ]

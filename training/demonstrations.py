@@ -1,12 +1,17 @@
-"""Reading demonstrations, which must replay and must all have had the same view of a page."""
+"""What is cloned. Demonstrations must replay, and must all have had the same view of a page."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..data.errors import UserError
 from ..data.files import read_json_lines, validate
-from ..data.records import BrowserSettings, Episode
+from ..data.progress import note
+from ..data.records import BrowserSettings, Episode, Question
+from ..env.derive import derive_demonstrations
 from ..env.replay import check_replay
+from ..env.script import with_scripted_evidence
+from ..env.web import Web
 
 # These decide what a page looks like, and so what a command means. The rest are only limits.
 VIEW = (
@@ -32,6 +37,20 @@ def read_demonstrations(files: Sequence[Path]) -> list[Episode]:
     if not episodes:
         raise UserError(f"{', '.join(map(str, files))}: no demonstrations")
     return episodes
+
+
+def scripted_demonstrations(
+    questions: Sequence[Question], web: Web, settings: BrowserSettings, limit: int
+) -> tuple[list[Episode], Counter[str]]:
+    """As `derive_demonstrations`, for questions alone: each browses to the script's quote."""
+    note(
+        "warning: the questions have no answers, so a word-matching script demonstrates. "
+        "To do better than the script, add an answer column or people's labels."
+    )
+    rows = (with_scripted_evidence(each, web, settings) for each in questions)
+    episodes, unreached = derive_demonstrations(rows, web, settings, limit)
+    marks = {"source": "rule", "system": "scripted"}
+    return [each.model_copy(update=marks) for each in episodes], unreached
 
 
 def require_view(episodes: Sequence[Episode], settings: BrowserSettings) -> None:

@@ -14,7 +14,7 @@ from ..policy.checkpoint import read_card
 from ..policy.hardware import choose_device, uses_bf16
 from ..reward.selection import NO_ANSWER_MARGIN
 from .cited_answers import YIELDS
-from .comparisons import RULE
+from .comparisons import RULE, SCRIPTED
 from .recipe import Recipe
 
 
@@ -28,6 +28,8 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
     unreached = Counter(read_json(run / "demonstrations" / "unreached.json"))
     ties = sum(row["score"] == 0 for row in pairs)
     rule = f" The rule: {RULE}" if any(row["source"] == "rule" for row in pairs) else ""
+    if any(row.get("annotations", {}).get("reference") == "scripted" for row in pairs):
+        rule += f" {SCRIPTED}"
     stages = [*run.glob(f"[!.]*/{MANIFEST}"), *run.glob(f"evaluation/[!.]*/{MANIFEST}")]
     times = ", ".join(
         f"{path.parent.relative_to(run).as_posix()} {read_manifest(path.parent)['seconds']:.0f} s"

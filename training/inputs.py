@@ -9,6 +9,8 @@ from ..data.progress import note
 from ..data.questions import read_questions
 from ..data.records import Answer, Comparison, Episode
 from ..data.splits import question_id, split_questions
+from ..env.lookup import with_short_answer_as_gold
+from ..env.pages import media_type
 from .cited_answers import CitedAnswers
 from .comparisons import can_judge
 from .demonstrations import read_demonstrations, require_view
@@ -27,9 +29,13 @@ class Inputs:
         for source in (*self.sources, *self.question_files, *self.answer_files):
             if out.resolve().is_relative_to(source.resolve()):
                 raise UserError(f"{out} is inside the source {source}; choose another --out")
+        _keep_apart(self.question_files, self.sources)
         rows = [each for path in self.question_files for each in read_questions(path)]
         self.cited = CitedAnswers(self.answer_files, data.demonstrators) if data.answers else None
-        rows += self.cited.questions if self.cited else []
+        if self.cited:
+            rows += self.cited.questions
+        else:
+            rows = list(map(with_short_answer_as_gold, rows))
         self.splits = split_questions(rows)
 
         self.demonstration_files = resolve(data.demonstrations)
@@ -43,21 +49,21 @@ class Inputs:
         for split in ("rl", recipe.evaluation.split, *choosing):
             if not self.splits[split]:
                 raise UserError(f"{len(rows)} questions are too few: the {split} split is empty")
-        has_evidence = any(each.evidence for each in self.splits["bc"]) or self.answers("bc")
-        if not ((data.derive and has_evidence) or self.demonstrations):
-            raise UserError(
-                "nothing to clone: give the questions an evidence column, with the sentence that "
-                "answers each, or give data.demonstrations"
-            )
-        self.samples_comparisons = (
-            recipe.comparisons.questions > 0
-            and (recipe.comparisons.beside_given or not self.comparisons)
-            and any(map(can_judge, self.splits["reward"]))
+        if not (self.demonstrations or (data.derive and self.splits["bc"])):
+            cause = "the bc split is empty" if data.derive else "data.derive is 0"
+            raise UserError(f"nothing to clone: {cause}, and data.demonstrations gives none")
+
+        # The script stands in for answers only where there is nothing else to learn from.
+        self.clones_the_script = not (
+            self.demonstrations or self.cited or any(map(can_judge, self.splits["bc"]))
         )
+        adds = recipe.comparisons.beside_given and any(map(can_judge, self.splits["reward"]))
+        wanted = self.splits["reward"][: recipe.comparisons.questions]
+        self.samples_comparisons = bool(wanted) and (adds or not self.comparisons)
         if not (self.samples_comparisons or self.comparisons):
+            cause = "comparisons.questions is 0" if self.splits["reward"] else "its split is empty"
             raise UserError(
-                "nothing to train a reward model on: "
-                "give questions with answers or evidence, or data.comparisons"
+                f"nothing to train a reward model on: {cause}, and data.comparisons gives none"
             )
 
     def answers(self, split: str) -> list[Answer]:
@@ -86,3 +92,13 @@ class Inputs:
         if len(kept) < len(labels):
             note(f"Left out {len(labels) - len(kept)} {what}.")
         return kept
+
+
+def _keep_apart(question_files: list[Path], sources: list[Path]) -> None:
+    """A list of questions that became a page would be the first result for each of them."""
+    for path in filter(media_type, question_files):
+        for source in sources:
+            if path.resolve().is_relative_to(source.resolve()):
+                raise UserError(
+                    f"{path} would become a page of the corpus; move it out of {source}"
+                )

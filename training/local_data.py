@@ -4,31 +4,62 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..data.errors import UserError
+from ..data.files import read_json_lines
 from ..data.importers import detect_kind, iter_answers
 from ..data.progress import note
 from ..data.squad import is_squad
+from ..data.tables import QUESTION
+from ..env.folders import is_packed
+from ..env.pages import TEXT, media_type
+from ..env.warc import is_warc
+from ..env.zim import is_zim
 
 Sources = dict[str, list[str]]
 
 
 def pages_and_questions(paths: Sequence[Path]) -> Sources:
-    sources: Sources = {"corpus": [], "questions": []}
+    """Documents, questions and labels, each known by its kind of file."""
+    sources: Sources = {}
     for path in paths:
-        if path.is_dir():
-            corpus, questions = sorted(path.glob("pages*")), sorted(path.glob("questions*"))
-            if not (corpus and questions):
-                corpus = questions = [
-                    each for each in sorted(path.glob("*.json")) if is_squad(each)
-                ]
-        else:
-            corpus = questions = [path] if is_squad(path) else []
-        if not corpus:
-            raise UserError(
-                f"{path}: neither SQuAD JSON nor a folder that holds pages* and questions*"
-            )
-        sources["corpus"] += map(str, corpus)
-        sources["questions"] += map(str, questions)
+        for name, files in (_in_folder(path) if path.is_dir() else _in_file(path)).items():
+            sources.setdefault(name, []).extend(map(str, files))
+    if "corpus" in sources and "questions" not in sources:
+        raise UserError(f"{sources['corpus'][0]} gives documents; add --data FILE for questions")
+    if "questions" in sources and "corpus" not in sources:
+        raise UserError(f"{sources['questions'][0]} gives questions; add --data DIR for documents")
     return sources
+
+
+def _in_folder(folder: Path) -> dict[str, list[Path]]:
+    corpus, questions = sorted(folder.glob("pages*")), sorted(folder.glob("questions*"))
+    if corpus and questions:
+        return {"corpus": corpus, "questions": questions}
+    if squad := [each for each in sorted(folder.glob("*.json")) if is_squad(each)]:
+        return {"corpus": squad, "questions": squad}
+    return {"corpus": [folder]}
+
+
+def _in_file(path: Path) -> dict[str, list[Path]]:
+    if is_squad(path):
+        return {"corpus": [path], "questions": [path]}
+    # Of a corpus's sources, plain text and JSON may as well hold questions.
+    if is_packed(path) or is_warc(path) or is_zim(path) or media_type(path) not in (None, TEXT):
+        return {"corpus": [path]}
+    fields = _first_fields(path)
+    if "url" in fields and fields & {"text", "html"} and fields.isdisjoint(QUESTION):
+        return {"corpus": [path]}
+    if fields >= {"steps", "stop_reason"}:
+        return {"demonstrations": [path]}
+    return {"comparisons" if detect_kind(path) == "comparisons" else "questions": [path]}
+
+
+def _first_fields(path: Path) -> set[str]:
+    """Empty unless the file is JSON Lines."""
+    try:
+        _, row = next(read_json_lines(path), (0, None))
+    except UserError:
+        return set()
+    return set(row) if isinstance(row, dict) else set()
 
 
 def answers_and_comparisons(paths: Sequence[Path]) -> Sources:

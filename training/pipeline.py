@@ -11,10 +11,11 @@ from ..data.checkpoints import Checkpoints
 from ..data.citations import with_citations
 from ..data.errors import UserError
 from ..data.files import write_records, write_text
+from ..data.progress import note
 from ..data.ranks import on_main
 from ..data.records import Episode
 from ..data.stage import locked, run_stage
-from ..env.build import build_corpus
+from ..env.build import SKIPPED, build_corpus
 from ..env.corpus import Corpus
 from ..env.derive import derive_demonstrations
 from ..env.quote_web import build_quote_web
@@ -30,6 +31,7 @@ from .bc import train_bc
 from .choose import choose_epoch
 from .cited_answers import HELD_OUT_ANSWERS, YIELDS, Yield, derive_from_answers
 from .comparisons import NO_PAIRS, sample_comparisons
+from .demonstrations import scripted_demonstrations
 from .evaluate import evaluate
 from .inputs import Inputs
 from .recipe import Recipe, resolve
@@ -91,12 +93,13 @@ class Pipeline:
         else:
             # A file's name becomes its page's title and URL.
             names = [each.resolve().name for each in self.inputs.sources]
-            self._stage(
-                "corpus",
-                partial(build_corpus, self.inputs.sources),
-                self.inputs.sources,
-                names=names,
-            )
+            self._stage("corpus", self._index, self.inputs.sources, names=names)
+
+    def _index(self, folder: Path) -> None:
+        counts = build_corpus(self.inputs.sources, folder)
+        if skipped := counts.reasons.total():
+            listed = self.out / "corpus" / SKIPPED
+            note(f"warning: {counts.pages} page(s) read and {skipped} skipped; see {listed}")
 
     def questions(self) -> None:
         def work(folder: Path) -> None:
@@ -119,12 +122,19 @@ class Pipeline:
             rows = [
                 each for each in self.inputs.splits["bc"] if each.evidence or not self.inputs.cited
             ]
-            derived, unreached = derive_demonstrations(rows, web, recipe.browser, limit)
+            is_scripted = self.inputs.clones_the_script
+            derive = scripted_demonstrations if is_scripted else derive_demonstrations
+            derived, unreached = derive(rows, web, recipe.browser, limit)
             if self.inputs.cited:
                 derived += self._derive_from_answers(web, folder, unreached)
+            reasons = ", ".join(f"{count} {reason}" for reason, count in unreached.items())
             if not (episodes := self.inputs.demonstrations + derived):
-                reasons = ", ".join(f"{count} {reason}" for reason, count in unreached.items())
                 raise UserError(f"no demonstration could be derived ({reasons or 'no questions'})")
+            given = len(self.inputs.demonstrations)
+            note(
+                f"Demonstrations: {given} given, {len(derived)} made from questions. "
+                f"Rows not reached: {reasons or 'none'}."
+            )
             write_records(folder / "episodes.jsonl", episodes)
             write_text(folder / "unreached.json", json.dumps(unreached) + "\n")
 

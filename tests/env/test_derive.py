@@ -162,3 +162,41 @@ def test_a_long_question_is_searched_by_its_title(make_corpus):
     question = row("Explain: Bees and honey\n\nI have always wondered about it.", HONEY)
     episode = demonstrate(question, make_corpus([page("Bees", HONEY)]))
     assert commands(episode)[0] == "Search Bees and honey"
+
+
+LEAVE = (
+    "The canteen shuts 25 days a year. Staff get 25 days of paid leave. "
+    "Contractors get 10 days of paid leave. Unused leave expires in March. No form is needed."
+)
+
+
+@pytest.mark.parametrize(
+    ("answer", "quotes", "written"),
+    [
+        ("25 days", 2, "Staff get 25 days of paid leave. [1]"),
+        (
+            "Ask Bob about it. Staff have 25 days of leave. What is unused expires in March.",
+            2,
+            "Staff have 25 days of leave. [1] What is unused expires in March. [2]",
+        ),
+        (
+            "Staff have 25 days of leave. It expires in March.",
+            1,
+            "Staff have 25 days of leave. [1]",
+        ),
+        ("Staff get 30 days of paid leave.", 2, None),
+        ("Five weeks", 2, None),
+        ("No", 2, None),
+    ],
+)
+def test_an_answer_alone_finds_its_evidence(make_corpus, answer, quotes, written):
+    asked = row("How much paid leave do staff get?", answer=answer)
+    corpus = make_corpus([page("Leave", LEAVE)])
+    settings = SMALL.model_copy(update={"max_quotes": quotes})
+    if written:
+        episode = demonstrate(asked, corpus, settings)
+        assert episode.answer == written
+        assert episode.references[0].extract == "Staff get 25 days of paid leave."
+    else:
+        missed = {"answer not found in the corpus": 1}
+        assert derive_demonstrations([asked], corpus, settings) == ([], missed)

@@ -60,3 +60,16 @@ def test_a_label_leaves_training_once_its_question_is_held_out(
         pipeline = Pipeline(load_recipe("starter", overrides), tmp_path / "run")
         pipeline.corpus(), pipeline.questions(), pipeline.demonstrations()
         assert read_records(tmp_path / "run" / "demonstrations" / "episodes.jsonl", Episode) == kept
+
+
+def test_documents_and_questions_are_told_apart_and_kept_apart(tmp_path):
+    docs, crawl, asked = tmp_path / "docs", tmp_path / "crawl.jsonl", tmp_path / "docs" / "ask.txt"
+    docs.mkdir()
+    crawl.write_text('{"url": "https://a.example/", "text": "Bees hum."}\n')
+    asked.write_text("Why do bees hum?\n")
+    recipe = load_recipe("starter", data=[asked, crawl, docs])
+    assert (recipe.data.corpus, recipe.data.questions) == ((str(crawl), str(docs)), (str(asked),))
+    with pytest.raises(UserError, match="would become a page"):
+        run_pipeline(recipe, tmp_path / "run")
+    with pytest.raises(UserError, match="add --data FILE for questions"):
+        load_recipe("starter", data=docs)
