@@ -11,7 +11,16 @@ from .importers import (
     read_comparisons,
 )
 from .questions import iter_questions, mix_questions, read_questions
-from .records import Answer, BrowserSettings, Comparison, Episode, Question, Reference
+from .records import (
+    Answer,
+    BrowserSettings,
+    Comparison,
+    Episode,
+    Page,
+    Question,
+    Reference,
+    SearchResult,
+)
 from .splits import split_questions
 
 __all__ = [
@@ -19,8 +28,10 @@ __all__ = [
     "BrowserSettings",
     "Comparison",
     "Episode",
+    "Page",
     "Question",
     "Reference",
+    "SearchResult",
     "UserError",
     "detect_kind",
     "iter_answers",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 from urllib.parse import unquote, urlsplit
 
 from ..data.errors import UserError
@@ -17,6 +17,7 @@ class WebUnavailable(UserError):
     """An outage, spent credit, a spent budget or a gap in a replay: no fault of the policy."""
 
 
+@runtime_checkable
 class Web(Protocol):
     """Any exception but `PageError` passes through the browser: an outage is no empty result."""
 

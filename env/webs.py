@@ -1,8 +1,11 @@
 """Opening whichever kind of web a user names."""
 
 import hashlib
+import runpy
 from pathlib import Path
 
+from ..data.errors import UserError
+from ..data.files import require_file
 from .corpus import Corpus
 from .live.folder import create_live_web, is_live_web, read_manifest
 from .live.web import LiveWeb
@@ -14,13 +17,26 @@ ZIM_HEADER_BYTES = 80  # they hold the file's UUID
 
 
 def open_web(where: Path | str, interactive: bool = False) -> Web:
-    """A corpus folder, a ZIM file or a live web's folder. `interactive`: a person is waiting."""
+    """A corpus folder, a ZIM file, a live web's folder, or a Python file that defines `web`.
+
+    `interactive` says that a person is waiting.
+    """
     path = Path(where)
+    if path.suffix == ".py" and not path.is_dir():
+        return _defined_in(path)
     if is_live_web(path):
         return LiveWeb(path, interactive)
     if is_zim(path):
         return Zim(path)
     return SemanticCorpus(Corpus(path)) if is_semantic(path) else Corpus(path)
+
+
+def _defined_in(path: Path) -> Web:
+    require_file(path)
+    web = runpy.run_path(str(path)).get("web")
+    if isinstance(web, type) or not isinstance(web, Web):
+        raise UserError(f"{path} must set `web` to an object that has `search` and `fetch` methods")
+    return web
 
 
 def choose_web(where: Path | None, search: str | None) -> Path | None:
