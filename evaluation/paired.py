@@ -12,7 +12,7 @@ from ..policy.journal import Journal, digest
 from ..policy.remote import RemoteModel
 from .comparer import PROMPT, compare_remotely
 from .metrics import Estimate, is_answered, mean, word_count
-from .pairing import Pair, content
+from .pairing import Pair, blinded, content
 from .scoring import Scorer
 
 Verdicts = list[list[Comparison]]  # for each pair, with its answers in the pair's order
@@ -59,10 +59,13 @@ def by_people(pairs: Sequence[Pair], labels: Iterable[Comparison]) -> Verdicts:
     """The labels that are of these very answers, in either order."""
     known = defaultdict(list)
     for label in labels:
-        asked, (first, second) = question_id(label.question), map(content, label.answers)
-        known[asked, first, second].append(label)
+        # A blind label keeps the references that it hid, and is of the answers without them too.
+        seen = map(blinded, label.answers) if label.annotations.get("blind") else label.answers
+        asked = question_id(label.question)
         swapped = {"answers": label.answers[::-1], "score": -label.score, "annotations": {}}
-        known[asked, second, first].append(label.model_copy(update=swapped))
+        for first, second in {tuple(map(content, each)) for each in (label.answers, seen)}:
+            known[asked, first, second].append(label)
+            known[asked, second, first].append(label.model_copy(update=swapped))
     return [known[question_id(a.question), content(a), content(b)] for a, b in pairs]
 
 
