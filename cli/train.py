@@ -134,11 +134,10 @@ def _rl_command(method: str, summary: str) -> None:
     ) -> None:
         from . import checks
 
-        corpus, weights = required_web(corpus, search), weights or [1] * len(questions)
-        if len(weights) != len(questions):
-            raise UserError(
-                f"give one --weight for each file: {len(questions)}, not {len(weights)}"
-            )
+        corpus = required_web(corpus, search)
+        shares = weights or [1] * len(questions)
+        if len(shares) != len(questions):
+            raise UserError(f"give one --weight for each file: {len(questions)}, not {len(shares)}")
         checks.questions(*questions, validation)
         checks.models(model)
         checks.rewards(reward, validation_reward)
@@ -148,7 +147,7 @@ def _rl_command(method: str, summary: str) -> None:
         from ..training import train_rl
 
         train_rl(
-            list(zip(questions, weights, strict=True)),
+            list(zip(questions, shares, strict=True)),
             model,
             reward,
             corpus,

@@ -3,11 +3,11 @@
 transformers is imported only where it is needed, so that a mistake is found without torch.
 """
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub.utils import validate_repo_id  # pyright: ignore[reportPrivateImportUsage]
 from pydantic import Field
 
 from ..data.errors import UserError
@@ -19,6 +19,8 @@ from .settings import SamplerSettings
 
 CARD = "webgpt.json"
 CONFIG = "config.json"
+# The hub's own check would import its library, which reads its settings before a command sets them.
+_HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*")
 
 
 class Card(Record):
@@ -61,11 +63,8 @@ def check_model(model: str | Path) -> None:
             raise _cannot_load(model, f"this folder has no {CONFIG}")
     elif path.exists():
         raise _cannot_load(model, "this is a file")
-    else:
-        try:
-            validate_repo_id(str(model))
-        except ValueError:
-            raise _cannot_load(model, "no such folder") from None
+    elif not _HUB_NAME.fullmatch(str(model)):
+        raise _cannot_load(model, "no such folder")
 
 
 def pretrained(loader: Any, model: str | Path, **options: Any) -> Any:
