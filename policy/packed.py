@@ -1,5 +1,6 @@
 """Linear layers that keep a copy of their weights in the layout of the CPU's matrix kernels."""
 
+import math
 import platform
 from typing import Any
 
@@ -11,6 +12,8 @@ from transformers.pytorch_utils import Conv1D
 
 # By weight, so that models which share a layer share its copy too.
 PACKED = WeakTensorKeyDictionary()
+# Without AVX-512, the ordinary product is a seventh faster once there are this many rows.
+MAX_ROWS = 48 if torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
 
 
 class PackedLinear(nn.Linear):
@@ -42,7 +45,8 @@ def use_packed_weights(model: nn.Module, bf16: bool) -> None:
 def _may_pack(weight: Tensor, input: Tensor) -> bool:
     """The kernel has no backward pass. Weights that are being trained use it only to sample."""
     is_constant = not (weight.requires_grad or input.requires_grad)
-    return weight.is_cpu and (is_constant or torch.is_inference_mode_enabled())
+    pays = weight.is_cpu and input.shape[:-1].numel() <= MAX_ROWS
+    return pays and (is_constant or torch.is_inference_mode_enabled())
 
 
 def _product(input: Tensor, weight: Tensor, bias: Tensor | None, transposed: bool) -> Tensor:
