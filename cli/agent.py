@@ -1,6 +1,5 @@
 """`webgpt agent`."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -122,4 +121,4 @@ def _show(label: str, text: str) -> None:
     from ..data.progress import note
     from ..tools.agent.react import labelled
 
-    note(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", labelled(label, text)))
+    note(systems.printable(labelled(label, text)))

@@ -81,7 +81,7 @@ def answer(
         found = system.answer(texts, saved)
         episodes = [found[each] for each in texts if each in found]
 
-    answers = [systems.plain(each) for each in episodes]
+    answers = [each.plain() for each in episodes]
     if out:
         write_records(out, answers)
     if saved and is_run:  # a remote model's episodes were paid for, and are kept

@@ -92,7 +92,7 @@ def _command(name: str) -> Callable[..., None]:
             reward_model = load_reward(reward, texts) if reward else None  # before the browsing
             episodes = actor.answer(texts, out / results.PROGRESS)
             label = actor.name
-            found = {text: systems.plain(each) for text, each in episodes.items()}
+            found = {text: each.plain() for text, each in episodes.items()}
             scripted = [scripted_episode(text, actor.web, actor.browser) for text in found]
             seen = sum(question_id(text) in actor.trained_on for text in found)
             facts = {"corpus": str(actor.corpus), "trained_on": seen}

@@ -7,6 +7,7 @@ import typer
 
 from ..data.errors import UserError
 from ..data.ranks import is_main
+from ..data.text import whole_characters
 from . import (
     agent,
     answer,
@@ -59,4 +60,10 @@ def main() -> None:
     try:
         app()
     except (UserError, OSError) as error:
-        sys.exit(f"error: {' '.join(str(error).split())}")
+        path = getattr(error, "filename", None)
+        message = f"{path}: {getattr(error, 'strerror', '')}" if path else str(error)
+        sys.exit(f"error: {' '.join(message.split())}")
+    except UnicodeEncodeError:
+        if not (unreadable := [each for each in sys.argv if whole_characters(each) != each]):
+            raise
+        sys.exit(f"error: {unreadable[0]!a} is not valid UTF-8")

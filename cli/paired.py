@@ -144,7 +144,7 @@ def queue(
         for name, given in rivals.items():
             given, blind = given[:limit], name == "reddit"
             found = actor.answer([each.question for each in given], kept / "progress.jsonl")
-            pairs = [(systems.plain(found[a.question]), a) for a in given if a.question in found]
+            pairs = [(found[a.question].plain(), a) for a in given if a.question in found]
             pairs = [(blinded(a), blinded(b)) if blind else (a, b) for a, b in pairs]
             batch = f"{actor.name} vs {name}"
             added = add_pairs(

@@ -56,9 +56,15 @@ def run(
         raise UserError("--ranks, --fsdp and --ddp are for --dry-run; train with accelerate launch")
     if not out:
         raise UserError("give --out, the run's folder, or --dry-run")
-    from ..training import load_recipe, run_pipeline
+    from ..training import load_recipe
+    from . import checks
 
-    metrics = run_pipeline(load_recipe(recipe, overrides or [], data), out)
+    checks.out_folder(out, "a run")
+    chosen = load_recipe(recipe, overrides or [], data)
+    checks.models(chosen.model, chosen.reward_model)
+    from ..training import run_pipeline
+
+    metrics = run_pipeline(chosen, out)
     if as_json:
         print(json.dumps(metrics))
     else:
@@ -79,6 +85,8 @@ def _estimate(
 
 
 def _table(systems: dict[str, dict[str, Any]]) -> str:
+    from ..evaluation.results import aligned
+
     def cell(figure: dict[str, float] | None) -> str:
         return (
             f"{figure['value']:.2f} ({figure['low']:.2f}, {figure['high']:.2f})" if figure else "-"
@@ -88,10 +96,12 @@ def _table(systems: dict[str, dict[str, Any]]) -> str:
     metrics = [name for name in wanted if any(name in each for each in systems.values())]
     rows = [["", *metrics]]
     rows += [[name, *(cell(each.get(key)) for key in metrics)] for name, each in systems.items()]
-    return _columns(rows)
+    return aligned(rows)
 
 
 def _needs(needs: dict[str, Any]) -> str:
+    from ..evaluation.results import aligned
+
     def gib(size: int) -> str:
         return f"{size / 2**30:.1f}"
 
@@ -111,7 +121,7 @@ def _needs(needs: dict[str, Any]) -> str:
     precision, live = "bf16" if needs["bf16"] else "fp32", needs["max_live_searches"]
     lines = [
         f"{needs['ranks']} rank(s) on {needs['device']}{layout}, {precision}; {', '.join(sizes)}",
-        f"\n{_columns(rows)}\n",
+        f"\n{aligned(rows)}\n",
         f"Memory: {gib(needs['memory'])} GiB a rank, besides PyTorch's own and any fragmentation.",
         f"Disk: {gib(needs['peak_disk'])} GiB at the most and {gib(needs['disk'])} at the end, "
         "besides data and downloads.",
@@ -122,8 +132,3 @@ def _needs(needs: dict[str, Any]) -> str:
     if needs["launch_config"]:
         lines.append(f"Config for accelerate launch: {needs['launch_config']}")
     return "\n".join(lines)
-
-
-def _columns(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from ..data.errors import UserError
 from . import systems
 from .models import prepare_for_models
 from .web import SearchOption, chosen_web
@@ -25,10 +24,10 @@ def serve(
     Example: webgpt serve --run runs/starter
     """
     # A wrong folder and a busy port are reported before the long wait for torch.
-    if not (run / "run.json").is_file():
-        raise UserError(f"{run}: not a run; make one with `webgpt run --out {run}`")
     from ..labeling.server import listen
+    from . import checks
 
+    checks.run(run, policy, "reward")
     with listen(host, port) as listener:
         corpus = chosen_web(corpus, search)
         prepare_for_models()

@@ -12,7 +12,7 @@ from ..data.errors import UserError
 from .models import prepare_for_models
 
 if TYPE_CHECKING:
-    from ..data.records import Answer, BrowserSettings, Episode
+    from ..data.records import BrowserSettings, Episode
     from ..env.web import Web
 
 RunOption = Annotated[Path | None, typer.Option(help="A folder made by `webgpt run`.")]
@@ -165,16 +165,13 @@ class RemoteSystem:
         return found
 
 
-def plain(episode: "Answer") -> "Answer":
-    """Without the steps and the pages."""
-    from ..data.records import Answer
-
-    return Answer(**episode.model_dump(include=set(Answer.model_fields)))
+def printable(text: str) -> str:
+    """Outside text, without its terminal escapes."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text)
 
 
 def show(text: str) -> None:
-    """Prints outside text without its terminal escapes."""
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text))
+    print(printable(text))
 
 
 def _browser_settings(choice: Choice) -> "BrowserSettings | None":
@@ -183,11 +180,10 @@ def _browser_settings(choice: Choice) -> "BrowserSettings | None":
     from .checks import RUN_FILE
 
     if choice.recipe:
-        prepare_for_models()
         from ..training import load_recipe
 
         return load_recipe(choice.recipe).browser
-    if choice.run:  # read as plain JSON, since a whole recipe needs torch
+    if choice.run:
         path = choice.run / RUN_FILE
         try:
             return validate(BrowserSettings, read_json(path)["recipe"]["browser"], str(path))

@@ -131,20 +131,9 @@ def users_tools(
 
 
 def _file_tools(path: Path) -> list["Tool"]:
-    from importlib.machinery import SourceFileLoader
-    from types import ModuleType
-
-    from ..data.files import require_file
+    from ..data.modules import run_python_file
     from ..tools.tool import Tool
 
-    require_file(path)
-    # Registered, so that pydantic finds the file's own types by name.
-    module = ModuleType(f"webgpt_tools_{path.stem}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    try:
-        SourceFileLoader(module.__name__, str(path)).exec_module(module)
-    except (Exception, SystemExit) as error:
-        raise UserError(f"{path}: {type(error).__name__}: {error}") from error
-    if found := [each for each in vars(module).values() if isinstance(each, Tool)]:
+    if found := [each for each in run_python_file(path).values() if isinstance(each, Tool)]:
         return found
     raise UserError(f"{path}: defines no tool; put @tool above a function")

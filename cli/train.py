@@ -273,7 +273,7 @@ def _recipe(
     browser: "BrowserSettings | None" = None,
 ) -> "Recipe":
     """A cloned policy keeps its browser and its grammar, unless an override says otherwise."""
-    prepare_for_models()  # a recipe's settings import transformers
+    prepare_for_models()
     from ..data.settings import with_overrides
     from ..policy.checkpoint import Card, read_card
     from ..training import Recipe, load_recipe

@@ -102,6 +102,10 @@ class Answer(Record):
     citations: Literal["derived"] | None = None  # the markers were restored, not written
     scores: dict[str, float] | None = None  # other measures of it, by name
 
+    def plain(self) -> "Answer":
+        """Without an episode's steps and pages."""
+        return Answer.model_validate(self.model_dump(include=set(Answer.model_fields)))
+
 
 class Step(BaseModel):
     command: str

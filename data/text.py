@@ -49,6 +49,11 @@ def strip_citations(answer: str) -> str:
     return re.sub(rf" ?{CITATION.pattern}", "", answer)
 
 
+def count_words(answer: str) -> int:
+    """Without its markers."""
+    return len(strip_citations(answer).split())
+
+
 def cite(sentence: str, number: int) -> str:
     """A sentence from a page as a cited claim. Its own brackets must not read as citations."""
     claim = " ".join(sentence.replace("[", "(").replace("]", ")").split())

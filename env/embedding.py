@@ -16,8 +16,6 @@ MAX_TOKENS = 256
 
 
 class Embedder:
-    """The mean of an encoder's last layer, at unit length."""
-
     def __init__(self, name: str) -> None:
         try:
             self._model: Any = AutoModel.from_pretrained(name, dtype=torch.float32)
@@ -32,20 +30,26 @@ class Embedder:
         self._limit = min(MAX_TOKENS, getattr(config, "max_position_embeddings", MAX_TOKENS))
         self.size: int = config.hidden_size
 
-    @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         vectors = np.empty((len(texts), self.size), np.float32)
         order = sorted(range(len(texts)), key=lambda number: len(texts[number]))  # less padding
         for start in range(0, len(order), BATCH):
             batch = order[start : start + BATCH]
-            inputs = self._tokenizer(
-                [texts[number] for number in batch],
-                padding=True,
-                truncation=True,
-                max_length=self._limit,
-                split_special_tokens=True,
-                return_tensors="pt",
-            ).to(self._model.device)
-            states = self._model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
-            vectors[batch] = torch.nn.functional.normalize(states.sum(dim=1)).cpu().numpy()
+            chosen = [texts[number] for number in batch]
+            vectors[batch] = mean_states(self._model, self._tokenizer, chosen, self._limit)
         return vectors
+
+
+@torch.no_grad()
+def mean_states(model: Any, tokenizer: Any, texts: list[str], limit: int) -> NDArray[np.float32]:
+    """For each text, the mean of an encoder's last layer, at unit length."""
+    inputs = tokenizer(
+        texts,
+        padding=True,
+        truncation=True,
+        max_length=limit,
+        split_special_tokens=True,
+        return_tensors="pt",
+    ).to(model.device)
+    states = model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
+    return torch.nn.functional.normalize(states.sum(dim=1)).cpu().numpy()

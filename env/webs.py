@@ -1,11 +1,10 @@
 """Opening whichever kind of web a user names."""
 
 import hashlib
-import runpy
 from pathlib import Path
 
 from ..data.errors import UserError
-from ..data.files import require_file
+from ..data.modules import run_python_file
 from .corpus import Corpus
 from .live.folder import create_live_web, is_live_web, read_manifest
 from .live.web import LiveWeb
@@ -32,8 +31,7 @@ def open_web(where: Path | str, interactive: bool = False) -> Web:
 
 
 def _defined_in(path: Path) -> Web:
-    require_file(path)
-    web = runpy.run_path(str(path)).get("web")
+    web = run_python_file(path).get("web")
     if isinstance(web, type) or not isinstance(web, Web):
         raise UserError(f"{path} must set `web` to an object that has `search` and `fetch` methods")
     return web

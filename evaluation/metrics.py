@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from ..data.records import Answer, Question
-from ..data.text import contains_gold, strip_citations, words
+from ..data.text import contains_gold, count_words, strip_citations, words
 
 RESAMPLES = 2000
 
@@ -33,7 +33,7 @@ def correct(question: Question, answer: Answer) -> float | None:
 
 
 def word_count(answer: Answer) -> int | None:
-    return len(strip_citations(answer.answer).split()) if is_answered(answer) else None
+    return count_words(answer.answer) if is_answered(answer) else None
 
 
 def copy_rate(answer: Answer) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..data.intervals import wilson_bounds
 from ..data.records import Comparison
 from ..data.splits import question_id
 from ..policy.journal import Journal, digest
@@ -107,19 +108,15 @@ def win_rates(pairs: Sequence[Pair], verdicts: Verdicts) -> dict[str, Any]:
 
 
 def wilson(values: Sequence[float | None], weights: Sequence[float] = ()) -> Estimate | None:
-    """Wilson's 95% interval, as in the labelers' app. A bootstrap of 5 wins in 5 has no width."""
+    """The weighted mean of values in [0, 1], with Wilson's interval."""
     given = zip(values, weights or [1.0] * len(values), strict=True)
     if not (rows := [(value, weight) for value, weight in given if value is not None]):
         return None
-    total, z = sum(weight for _, weight in rows), 1.96
+    total = sum(weight for _, weight in rows)
     share = sum(value * weight for value, weight in rows) / total
     n = total**2 / sum(weight**2 for _, weight in rows)  # Kish's effective size
-    middle, spread = (
-        share + z * z / (2 * n),
-        z * math.sqrt(share * (1 - share) / n + (z / n / 2) ** 2),
-    )
-    low, high = ((middle + sign * spread) / (1 + z * z / n) for sign in (-1, 1))
-    return Estimate(value=share, low=max(0.0, low), high=min(1.0, high), n=len(rows))
+    low, high = wilson_bounds(share, n)
+    return Estimate(value=share, low=low, high=high, n=len(rows))
 
 
 def _points(score: float) -> float:

@@ -1,6 +1,5 @@
 """The owner's figures. Each table is a list of rows, for the page and for CSV alike."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import permutations
@@ -10,6 +9,7 @@ from typing import Any
 from sqlalchemy import and_, case, func, select
 from sqlalchemy.orm import Session
 
+from ..data.intervals import wilson_bounds
 from .tables import COUNTED, INCLUDED, SUBMITTED, Assignment, Person, Task
 
 Table = list[dict[str, Any]]
@@ -23,13 +23,10 @@ def agreement(first: float, second: float) -> float:
 
 def share(outcomes: Sequence[float]) -> dict[str, Any]:
     """A mean of values in [0, 1], with Wilson's 95% interval."""
-    n, z = len(outcomes), 1.96
-    if n == 0:
+    if not outcomes:
         return {"value": None, "low": None, "high": None, "n": 0}
-    mean = fmean(outcomes)
-    middle, spread = mean + z * z / (2 * n), z * math.sqrt(mean * (1 - mean) / n + (z / n / 2) ** 2)
-    low, high = ((middle + sign * spread) / (1 + z * z / n) for sign in (-1, 1))
-    return {"value": mean, "low": max(0.0, low), "high": min(1.0, high), "n": n}
+    low, high = wilson_bounds(mean := fmean(outcomes), len(outcomes))
+    return {"value": mean, "low": low, "high": high, "n": len(outcomes)}
 
 
 def ratings(db: Session) -> Sequence[Rating]:

@@ -1,8 +1,8 @@
 """Models that act: loading, the grammar, the sampler and whole episodes, here or on a server."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..data.modules import on_first_use
 from .remote import RemoteError, RemoteModel, is_remote
 from .settings import HardwareSettings, SamplerSettings
 
@@ -20,11 +20,5 @@ __all__ = [
     "is_remote",
 ]
 
-_NEED_TORCH = {"Actor": ".rollouts", "Policy": ".model"}
-
-
-def __getattr__(name: str) -> Any:
-    """These load on first use, so that a remote model starts without torch."""
-    if name not in _NEED_TORCH:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_NEED_TORCH[name], __name__), name)
+# So that a remote model starts without torch.
+__getattr__ = on_first_use(__name__, Actor=".rollouts", Policy=".model")

@@ -77,7 +77,7 @@ class Policy:
         if len(tokens) <= limit:
             return tokens
         if not self._has_shortened:
-            note(f"warning: prompts over {limit} tokens lose their middle; use a smaller window")
+            note(f"warning: prompts over {limit} tokens are too long, and lose their middle")
             self._has_shortened = True
         return tokens[: limit // 4] + tokens[limit // 4 - limit :]
 

@@ -13,12 +13,10 @@ from ..data.checkpoints import Checkpoints, Stopped, stop_was_asked, stopping_ge
 from ..data.progress import progress
 from ..data.ranks import gather
 from .hardware import choose_device, uses_bf16
-from .log import Row, Trackers, write_log
+from .log import Row, Trackers
 from .settings import HardwareSettings, TrainerSettings
 from .tuning import reshard, trainable
 from .weights import GradientGuard, KeptWeights, load_state, save_state
-
-__all__ = ["Selection", "run_trainer", "trainer_arguments", "write_log"]
 
 # TRL turns this on by default, and transformers 5.23 renamed it. Ours is in `tune`.
 CHECKPOINTING = (

@@ -11,6 +11,7 @@ from transformers import AutoModel
 
 from ..data.errors import UserError
 from ..data.progress import progress
+from ..env.embedding import mean_states
 from ..policy.checkpoint import load_tokenizer, pretrained
 from ..policy.hardware import place
 
@@ -23,17 +24,14 @@ Vector = NDArray[np.float32]
 
 
 class SentenceEncoder:
-    """The mean of an encoder's last layer, at unit length."""
-
     def __init__(self, name: str | Path, device: torch.device) -> None:
         self.model: Any = pretrained(AutoModel, name, dtype=torch.float32)
-        self.tokenizer, self.device = load_tokenizer(name), device
+        self.tokenizer = load_tokenizer(name)
         if self.model.config.is_encoder_decoder or self.tokenizer.pad_token is None:
             raise UserError(f"{name} is not a sentence encoder; set reward.sentence_encoder")
         self._known: dict[str, Vector] = {}
         place(self.model, device)
 
-    @torch.no_grad()
     def embed(self, texts: Iterable[str]) -> dict[str, Vector]:
         """A table that holds at least these texts."""
         if len(self._known) > REMEMBERED:
@@ -41,16 +39,7 @@ class SentenceEncoder:
         new = sorted(set(texts) - self._known.keys(), key=lambda text: (len(text), text))
         for start in progress("embedding", range(0, len(new), BATCH)):
             batch = new[start : start + BATCH]
-            inputs = self.tokenizer(
-                batch,
-                padding=True,
-                truncation=True,
-                max_length=MAX_TOKENS,
-                split_special_tokens=True,
-                return_tensors="pt",
-            ).to(self.device)
-            states = self.model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
-            vectors = torch.nn.functional.normalize(states.sum(dim=1)).cpu().numpy()
+            vectors = mean_states(self.model, self.tokenizer, batch, MAX_TOKENS)
             self._known.update(zip(batch, vectors, strict=True))
         return self._known
 

@@ -11,8 +11,8 @@ from ..data import read_comparisons
 from ..data.errors import UserError
 from ..data.records import Comparison
 from ..data.splits import question_id
+from ..data.text import count_words
 from ..policy.settings import HardwareSettings
-from .head import word_count
 from .model import RewardModel
 from .probes import PROBES, make_probes
 
@@ -80,7 +80,7 @@ def figures(judged: Sequence[Judged], probes: Sequence[Judged]) -> Figures:
 
 def against_length(decisive: Sequence[Judged]) -> Figures:
     """The baseline prefers the answer with more words."""
-    lengths = [(each, *map(word_count, each.answers)) for each, _ in decisive]
+    lengths = [(each, *_lengths(each)) for each, _ in decisive]
     right, longer = _agreement(decisive), _agreement([(each, a - b) for each, a, b in lengths])
     return {
         "accuracy": float(right.mean()),
@@ -131,6 +131,10 @@ def _agreement(judged: Sequence[Judged]) -> NDArray[Any]:
     return (np.sign([each.score * margin for each, margin in judged]) + 1) / 2
 
 
+def _lengths(comparison: Comparison) -> list[int]:
+    return [count_words(each.answer) for each in comparison.answers]
+
+
 def _has_similar_lengths(comparison: Comparison) -> bool:
-    shorter, longer = sorted(map(word_count, comparison.answers))
+    shorter, longer = sorted(_lengths(comparison))
     return shorter >= SIMILAR * longer

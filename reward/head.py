@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..data.errors import UserError
 from ..data.files import read_json, validate, write_text
 from ..data.records import Answer, Record
-from ..data.text import strip_citations
+from ..data.text import count_words
 from .signals import QUALITIES, SIGNS
 
 HEAD = "reward.json"
@@ -27,7 +27,7 @@ class Head(Record):
     length_penalty: float = 0.0  # for every 100 words
 
     def penalty(self, answer: Answer) -> float:
-        return self.length_penalty * word_count(answer) / 100
+        return self.length_penalty * count_words(answer.answer) / 100
 
     def save(self, folder: Path) -> None:
         write_text(folder / HEAD, self.model_dump_json(indent=1))
@@ -40,10 +40,6 @@ def read_head(model: str | Path) -> Head:
     if unknown := set(head.weights or ()) - set(SIGNS):
         raise UserError(f"{path}: this webgpt has no signal named {min(unknown)}")
     return head
-
-
-def word_count(answer: Answer) -> int:
-    return len(strip_citations(answer.answer).split())
 
 
 def preference_loss(first: Tensor, second: Tensor, scores: Tensor) -> Tensor:

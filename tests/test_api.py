@@ -72,3 +72,13 @@ def test_a_file_without_a_web_is_refused(tmp_path, code):
     (tmp_path / "mine.py").write_text(code)
     with pytest.raises(UserError, match="must set `web`"):
         open_web(tmp_path / "mine.py")
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [("def (", "SyntaxError"), ("import nowhere", "nowhere"), ("raise SystemExit", "SystemExit")],
+)
+def test_a_broken_file_is_named_with_its_cause(tmp_path, code, cause):
+    (tmp_path / "mine.py").write_text(code)
+    with pytest.raises(UserError, match=rf"mine\.py: .*{cause}"):
+        open_web(tmp_path / "mine.py")

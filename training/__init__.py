@@ -1,12 +1,18 @@
 """Behavior cloning, RL, and the pipeline that joins every stage."""
 
-from .bc import BCSettings, train_bc
-from .choose import choose_epoch
-from .pipeline import run_pipeline
+from typing import TYPE_CHECKING
+
+from ..data.modules import on_first_use
 from .recipe import Recipe, load_recipe
-from .rl import train_rl
 from .rl_settings import GRPOSettings, PPOSettings, WinnersSettings
-from .run import Run
+from .settings import BCSettings
+
+if TYPE_CHECKING:
+    from .bc import train_bc
+    from .choose import choose_epoch
+    from .pipeline import run_pipeline
+    from .rl import train_rl
+    from .run import Run
 
 __all__ = [
     "BCSettings",
@@ -21,3 +27,13 @@ __all__ = [
     "train_bc",
     "train_rl",
 ]
+
+# So that a recipe is checked without torch.
+__getattr__ = on_first_use(
+    __name__,
+    train_bc=".bc",
+    choose_epoch=".choose",
+    run_pipeline=".pipeline",
+    train_rl=".rl",
+    Run=".run",
+)

@@ -7,7 +7,6 @@ from random import Random
 from typing import Any
 
 from datasets import Dataset
-from pydantic import Field
 from torch import Tensor, nn
 from transformers import set_seed
 from trl.trainer.sft_config import SFTConfig
@@ -23,20 +22,15 @@ from ..policy.checkpoint import as_input
 from ..policy.log import Trackers, write_log
 from ..policy.model import Policy
 from ..policy.prompts import Prompt, next_prompt
-from ..policy.settings import HardwareSettings, SamplerSettings, TrainerSettings
+from ..policy.settings import HardwareSettings, SamplerSettings
 from ..policy.trainer import Selection, run_trainer, trainer_arguments
 from ..policy.tree import TokenTree, read_trees
 from ..policy.tuning import tune
 from .demonstrations import read_demonstrations, require_view
+from .settings import BCSettings
 
 IGNORED = -100
 EPOCHS = "epochs"
-
-
-class BCSettings(TrainerSettings):
-    # Commands are most of the tokens, and sooner learned than answers. Every answer is cloned.
-    command_share: float = Field(default=1, gt=0, le=1)
-    choose_by_reward: bool = False  # keep every epoch's weights, for `choose_epoch`
 
 
 def examples(

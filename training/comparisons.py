@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from itertools import combinations
 from random import Random
 
-from pydantic import Field
-
 from ..data.checkpoints import Checkpoints
 from ..data.progress import note
-from ..data.records import Answer, Comparison, Question, Settings
+from ..data.records import Answer, Comparison, Question
 from ..data.text import contains_gold, word_f1
 from ..env.script import with_scripted_evidence
 from ..policy.rollouts import Actor
 from .sampling import sample_pools
+from .settings import ComparisonSettings
 
 F1_MARGIN = 0.25
 RULE = (
@@ -24,13 +23,6 @@ NO_PAIRS = (
     "the policy never gave two different answers to one question; "
     "clone it for longer, or raise comparisons.samples or sampler.temperature"
 )
-
-
-class ComparisonSettings(Settings):
-    questions: int = Field(default=1000, ge=0)
-    samples: int = Field(default=4, ge=2)  # for each question
-    pairs: int = Field(default=6, ge=1)  # at most, for each question
-    beside_given: bool = True  # False samples only when no comparisons are given
 
 
 def can_judge(question: Question) -> bool:
@@ -47,11 +39,6 @@ def judge(question: Question, first: str, second: str) -> float:
     return (closer >= F1_MARGIN) - (closer <= -F1_MARGIN)
 
 
-def as_answer(episode: Answer) -> Answer:
-    """Without the steps and the pages."""
-    return Answer.model_validate(episode.model_dump(include=set(Answer.model_fields)))
-
-
 def distinct_answers(pool: Sequence[Answer]) -> list[Answer]:
     """Plain answer records, without repeats and without episodes that gave none."""
     answers = {
@@ -59,7 +46,7 @@ def distinct_answers(pool: Sequence[Answer]) -> list[Answer]:
         for each in pool
         if each.answer
     }
-    return [as_answer(each) for each in answers.values()]
+    return [each.plain() for each in answers.values()]
 
 
 def compare(question: Question, pool: Sequence[Answer], limit: int, seed: int) -> list[Comparison]:

@@ -22,11 +22,9 @@ from ..policy.checkpoint import as_input
 from ..policy.log import LOG
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
-from ..reward.model import RewardModel
+from ..reward.model import RewardModel, load_backbone
 from ..reward.selection import highest_reward, score_answered, with_floor, with_rewards
-from ..reward.train import load_backbone
 from .cited_answers import HELD_OUT_ANSWERS
-from .comparisons import as_answer
 from .facts import describe_run
 from .recipe import Recipe
 from .sampling import sample_pools
@@ -64,7 +62,7 @@ def _report(recipe: Recipe, run: Path, questions: list[Question], scored: Path) 
         stage: [row for _, row in read_json_lines(run / stage / LOG)]
         for stage in ("bc", "reward", *recipe.methods)
     }
-    write_records(run / "answers.jsonl", (as_answer(pool[0]) for pool in systems["best_of_n"]))
+    write_records(run / "answers.jsonl", (pool[0].plain() for pool in systems["best_of_n"]))
     facts = describe_run(recipe, run, texts)
     cloned = read_records(run / "demonstrations" / EPISODES, Episode)
     return write_report(run, questions, systems, systems["bc"], curves, facts, cloned)

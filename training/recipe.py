@@ -18,12 +18,11 @@ from ..data.settings import merge_tables, parse_settings, with_overrides
 from ..data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
 from ..env.webs import choose_web
 from ..policy.settings import HardwareSettings, SamplerSettings
-from ..reward.train import RewardSettings
-from .bc import BCSettings
-from .comparisons import ComparisonSettings
+from ..reward.settings import RewardSettings
 from .demonstrations import read_demonstrations
 from .local_data import answers_and_comparisons, pages_and_questions
 from .rl_settings import GRPOSettings, Method, PPOSettings, WinnersSettings
+from .settings import BCSettings, ComparisonSettings
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
 SHIPPED = {"starter:pages": STARTER_PAGES, "starter:questions": STARTER_QUESTIONS}

@@ -3,14 +3,13 @@
 import inspect
 import math
 import pkgutil
-import runpy
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
 from pathlib import Path
 
 from ..data.errors import UserError
-from ..data.files import require_file
+from ..data.modules import run_python_file
 from ..data.records import Episode, Question
 from ..policy.checkpoint import as_input
 from ..policy.settings import HardwareSettings
@@ -28,8 +27,7 @@ def resolve_reward(source: RewardSource) -> RewardSource:
         return source
     place, _, name = str(source).rpartition(":")
     if place.endswith(".py"):
-        require_file(Path(place))
-        function = runpy.run_path(place).get(name)
+        function = run_python_file(Path(place)).get(name)
     else:
         try:
             function = pkgutil.resolve_name(str(source))

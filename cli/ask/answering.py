@@ -7,7 +7,6 @@ from ...env.browser import Browser
 from ...labeling.browsing import screen
 from ...reward.selection import highest_reward, with_rewards
 from ...training import Run
-from ..systems import plain
 
 Event = dict[str, Any]
 
@@ -26,7 +25,7 @@ def answer(run: Run, question: str, n: int, tell: Callable[[Event], None]) -> No
     tell({"event": "scoring"})
     (pool,) = with_rewards(run.reward_model, [episodes])
     answers = [
-        plain(each).model_dump(exclude_none=True) | {"stop_reason": each.stop_reason}
+        each.plain().model_dump(exclude_none=True) | {"stop_reason": each.stop_reason}
         for each in pool
     ]
     tell({"event": "answer", "best": pool.index(highest_reward(pool)), "answers": answers})

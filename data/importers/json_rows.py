@@ -158,4 +158,4 @@ def _rows_in(members: dict[str, Any]) -> list[Any] | None:
     rows = [each for each in lists if _asks(each[0]) or isinstance(each[0], list)]
     if len(rows) == 1:
         return rows[0]
-    return [members] if {"text", "score"} <= set(members) else None
+    return [members] if "text" in members else None

@@ -42,6 +42,13 @@ VALUES = {
     "FOLDER": ("new é", {"run": "is not a", "binary é": "is not a", "q.txt/new": "q.txt"}),
 }
 OTHERS = [
+    ("run gone.toml --out x", "no recipe"),
+    ("run --data gone.json --out x", "no such file"),
+    ("run --set ppo.iteratons=3 --out x", "did you mean ppo.iterations"),
+    ("run --set model=q.txt --out x", "is a file"),
+    ("run --out q.txt", "is not a run"),
+    ("train bc episodes.jsonl --set bc.epochs=0 --out x", "bad setting bc.epochs"),
+    ("reward crossval pairs.jsonl --recipe gone.toml", "no recipe"),
     ("train reward pairs.jsonl --model model --out model", "is not a reward model"),
     ("train bc episodes.jsonl --out scorer", "is not a policy"),
     ("answer --questions q.txt --run run --out q.txt", "must be a file"),

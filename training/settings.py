@@ -1,0 +1,19 @@
+"""The settings of cloning and of sampled comparisons. A recipe is read without torch."""
+
+from pydantic import Field
+
+from ..data.records import Settings
+from ..policy.settings import TrainerSettings
+
+
+class BCSettings(TrainerSettings):
+    # Commands are most of the tokens, and sooner learned than answers. Every answer is cloned.
+    command_share: float = Field(default=1, gt=0, le=1)
+    choose_by_reward: bool = False  # keep every epoch's weights, for `choose_epoch`
+
+
+class ComparisonSettings(Settings):
+    questions: int = Field(default=1000, ge=0)
+    samples: int = Field(default=4, ge=2)  # for each question
+    pairs: int = Field(default=6, ge=1)  # at most, for each question
+    beside_given: bool = True  # False samples only when no comparisons are given
