@@ -50,7 +50,10 @@ def reward_as_input(source: RewardSource) -> tuple[str | None, list[Path]]:
     while isinstance(function := inspect.unwrap(function), partial):
         name, function = f"{name} {function.args} {function.keywords}", function.func
     function = function if inspect.isroutine(function) else type(function)
-    file = Path(getattr(inspect.getmodule(function), "__file__", None) or "")
+    try:
+        file = Path(inspect.getfile(function))
+    except (TypeError, OSError):  # built in, or typed at a prompt
+        file = Path()
     return f"{function.__qualname__} {name}", [file] if file.is_file() else []
 
 

@@ -167,6 +167,8 @@ def test_a_wrong_folder_or_a_busy_port_is_reported_before_models_load(
     monkeypatch.setattr("webgpt.cli.serve.prepare_for_models", lambda: pytest.fail("loaded"))
     assert "not a run" in webgpt("serve", "--run", tmp_path, ok=False).stderr
     (tmp_path / "run.json").write_text("{}")
+    for stage in ("bc", "reward"):
+        (tmp_path / stage).mkdir()
     with socket.create_server(("127.0.0.1", 0)) as taken:
         busy = webgpt("serve", "--run", tmp_path, "--port", taken.getsockname()[1], ok=False)
     assert "cannot listen" in busy.stderr

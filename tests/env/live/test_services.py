@@ -68,7 +68,9 @@ def test_each_service_is_asked_as_its_contract_says(site, live, name):
     ],
 )
 def test_recorded_replies(site, live, name, file, count, title):
-    path = Path(os.environ.get("WEBGPT_TEST_DATA", ""), "web/search-responses", f"{file}.json")
+    path = Path(
+        os.environ.get("WEBGPT_TEST_DATA", "../shared"), f"web/search-responses/{file}.json"
+    )
     if not path.is_file():
         pytest.skip("set WEBGPT_TEST_DATA to the folder that holds web/search-responses")
     site.routes[PATHS[name]] = path.read_bytes()
