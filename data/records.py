@@ -42,7 +42,7 @@ class BrowserSettings(Settings):
     max_quote_chars: int = Field(default=2000, ge=20)  # over all of an episode's quotes
     blocked_domains: tuple[str, ...] = ("reddit.com", "quora.com")
     censor: bool = True
-    open_at_snippet: bool = False  # a search result opens scrolled to its snippet
+    open_at_snippet: bool | Literal["top"] = False  # a search result opens scrolled to its snippet
     repeat_question: bool = False  # show the question again below the page
 
 

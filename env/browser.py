@@ -160,7 +160,10 @@ class Browser:
         view = View(self._visits.open(link.url), self.settings.window_lines)
         if self.settings.open_at_snippet and here.snippets:
             snippet = view.document.locate(here.snippets[number].strip("…."))
-            view = view.showing(snippet) if snippet else view
+            if snippet and self.settings.open_at_snippet == "top":
+                view = view.starting_at(snippet)
+            elif snippet:
+                view = view.showing(snippet)
         self._go_to(view)
         words = shorten(one_line(here.text[link.start : link.end]), MAX_ECHO_CHARS)
         self.past_actions.append(one_line(f"Click {words} {domain(link.url)}"))

@@ -57,7 +57,8 @@ class View:
 
     def scrolled(self, steps: int) -> "View":
         # Windows overlap a little, so that a sentence cut off by one is whole in the next.
-        return self.at_line(self.top + steps * (self.height - min(2, self.height // 3)))
+        moved = self.at_line(self.top + steps * (self.height - min(2, self.height // 3)))
+        return self if steps > 0 and moved.top < self.top else moved  # past the last full window
 
     def find(self, text: str) -> "View | None":
         match = self.document.find(text, self.span[0] if self.found is None else self.found + 1)
@@ -70,6 +71,10 @@ class View:
         if self.span[0] <= span[0] and span[1] <= self.span[1]:
             return self
         return self.at_line(self.document.line_at(span[0]))
+
+    def starting_at(self, span: Span) -> "View":
+        """With `span` on the top line, even if that leaves the window part empty."""
+        return View(self.document, self.height, self.document.line_at(span[0]))
 
     def sentences(self) -> Iterator[str]:
         first, last = self.span

@@ -1,6 +1,7 @@
 import pytest
 
 from webgpt.data import BrowserSettings, Episode, Reference, UserError
+from webgpt.data.settings import with_overrides
 from webgpt.env import Browser, RecordedWeb, answer_prompt, check_replay, replay
 from webgpt.env.view import Piece
 
@@ -205,14 +206,19 @@ def test_the_censor_spares_results_but_hides_the_reference_answer(listed_web, ma
     check_replay(episode)
 
 
-@pytest.mark.parametrize(("query", "top"), [("1", 0), ("20", 20), ("38", 30)])
-def test_a_result_can_open_at_its_snippet(make_corpus, query, top):
+@pytest.mark.parametrize(
+    ("where", "query", "top"),
+    [("true", "1", 0), ("true", "20", 20), ("true", "38", 30), ("top", "1", 1), ("top", "38", 38)],
+)
+def test_a_result_can_open_at_its_snippet(make_corpus, where, query, top):
     corpus = make_corpus([{"url": "https://a.example/", "title": "Lines", "text": LONG}])
-    settings = BrowserSettings(window_lines=10, snippet_chars=40, open_at_snippet=True)
-    browser = Browser("Why?", corpus, settings)
+    settings = BrowserSettings(window_lines=10, snippet_chars=40)
+    browser = Browser("Why?", corpus, with_overrides(settings, [f"open_at_snippet={where}"]))
     browser.step(f"Search {query}")
     browser.step("Clicked on link 0")
     assert browser.window().first_line == top
+    browser.step("Scrolled down 1")
+    assert browser.window().first_line >= top
 
 
 def test_an_outage_is_not_an_empty_result_and_costs_no_action(listed_web):

@@ -25,7 +25,7 @@ browser_settings = st.builds(
     window_lines=st.integers(1, 6),
     line_width=st.integers(20, 40),
     snippet_chars=st.integers(20, 60),
-    open_at_snippet=st.booleans(),
+    open_at_snippet=st.sampled_from([False, True, "top"]),
     censor=st.just(False),
 )
 commands = st.one_of(
