@@ -96,7 +96,7 @@ def tree_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     """It never drops out, so that two passes agree."""
-    (_, heads, length, size), key_heads = query.shape, key.shape[1]
+    (heads, length, size), key_heads = query.shape[1:], key.shape[1]
     groups = heads // key_heads
     # The query heads that share a key head become rows of one matrix: [key heads, rows, size].
     query = (query[0] * (scaling or size**-0.5)).to(value.dtype)

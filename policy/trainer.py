@@ -200,6 +200,6 @@ def run_trainer(
     return sorted(losses + checks, key=lambda row: row["step"])
 
 
-def _curve(step: int, logged: dict[str, Any]) -> Row:
+def _curve(step: float, logged: dict[str, Any]) -> Row:
     names = ("loss", "grad_norm", "learning_rate")
     return {"step": step} | {n: logged[n] for n in names if math.isfinite(logged.get(n, math.nan))}

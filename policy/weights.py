@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.distributed.checkpoint as dcp
 from torch import Tensor
+from torch.distributed.checkpoint.api import CheckpointException
+from torch.distributed.checkpoint.state_dict_loader import load
+from torch.distributed.checkpoint.state_dict_saver import save
 
 from ..data.errors import UserError
 from ..data.files import read_json, write_text
@@ -81,14 +83,14 @@ class GradientGuard:
 
 def save_state(folder: Path, tensors: dict[str, Any], facts: dict[str, Any]) -> None:
     """Each rank writes its own shards, and any number of ranks can read them back."""
-    _transfer(dcp.save, "save", folder, tensors)
+    _transfer(save, "save", folder, tensors)
     if is_main():
         write_text(folder / "facts.json", json.dumps(facts))
 
 
 def load_state(folder: Path, tensors: dict[str, Any]) -> dict[str, Any]:
     """Fills `tensors` in place, and returns the facts. A missing tensor is an error."""
-    _transfer(dcp.load, "load", folder, tensors)
+    _transfer(load, "load", folder, tensors)
     return read_json(folder / "facts.json")
 
 
@@ -98,6 +100,6 @@ def _transfer(move: Callable[..., Any], verb: str, folder: Path, tensors: dict[s
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():  # of a single process
             move(tensors, checkpoint_id=folder)
-    except dcp.CheckpointException as error:
+    except CheckpointException as error:
         cause = str(next(iter(error.failures.values()))[0]).split("\n")[0]
         raise UserError(f"cannot {verb} the checkpoint {folder} ({cause})") from None

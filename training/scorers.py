@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
 from pathlib import Path
+from typing import cast
 
 from ..data.errors import UserError
 from ..data.modules import run_python_file
@@ -35,7 +36,7 @@ def resolve_reward(source: RewardSource) -> RewardSource:
             raise UserError(f"{source}: neither a reward model nor a function ({error})") from None
     if not callable(function):
         raise UserError(f"{place} has no function {name}")
-    return function
+    return cast(RewardFunction, function)
 
 
 def reward_as_input(source: RewardSource) -> tuple[str | None, list[Path]]:

@@ -239,7 +239,9 @@ def test_the_squad_recipe_downloads_its_data(
         url = f"http://127.0.0.1:{server.server_port}/dev.json"
         sources = ["--set", f"data.corpus={url}", "--set", f"data.questions={url}"]
         short = ["methods=grpo", "grpo.iterations=1", "grpo.questions=1", "bc.epochs=1"]
-        short += ["data.derive=16", "comparisons.questions=6", "evaluation.questions=3"]
+        short += ["data.derive=16", "comparisons.questions=0", "evaluation.questions=3"]
+        short += [f"data.comparisons={tiny_run / 'comparisons' / 'comparisons.jsonl'}"]
+        short += ["evaluation.validation_reward=false"]  # too few questions to part in two
         sources += [part for each in short for part in ("--set", each)]
         webgpt("run", "squad", *tiny_settings, *sources, "--out", tmp_path / "run")
         server.shutdown()
