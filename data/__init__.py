@@ -1,27 +1,32 @@
 """Records, and the files that hold them."""
 
+from typing import TYPE_CHECKING
+
 from .errors import UserError
-from .files import read_records, write_records
-from .importers import (
-    detect_kind,
-    iter_answers,
-    iter_comparisons,
-    read_answers,
-    read_answers_with_gold,
-    read_comparisons,
-)
-from .questions import iter_questions, mix_questions, read_questions
-from .records import (
-    Answer,
-    BrowserSettings,
-    Comparison,
-    Episode,
-    Page,
-    Question,
-    Reference,
-    SearchResult,
-)
-from .splits import split_questions
+from .modules import on_first_use
+
+if TYPE_CHECKING:
+    from .files import read_records, write_records
+    from .importers import (
+        detect_kind,
+        iter_answers,
+        iter_comparisons,
+        read_answers,
+        read_answers_with_gold,
+        read_comparisons,
+    )
+    from .questions import iter_questions, mix_questions, read_questions
+    from .records import (
+        Answer,
+        BrowserSettings,
+        Comparison,
+        Episode,
+        Page,
+        Question,
+        Reference,
+        SearchResult,
+    )
+    from .splits import split_questions
 
 __all__ = [
     "Answer",
@@ -46,3 +51,28 @@ __all__ = [
     "split_questions",
     "write_records",
 ]
+
+# So that `webgpt --help` starts without pydantic.
+__getattr__ = on_first_use(
+    __name__,
+    read_records=".files",
+    write_records=".files",
+    detect_kind=".importers",
+    iter_answers=".importers",
+    iter_comparisons=".importers",
+    read_answers=".importers",
+    read_answers_with_gold=".importers",
+    read_comparisons=".importers",
+    iter_questions=".questions",
+    mix_questions=".questions",
+    read_questions=".questions",
+    Answer=".records",
+    BrowserSettings=".records",
+    Comparison=".records",
+    Episode=".records",
+    Page=".records",
+    Question=".records",
+    Reference=".records",
+    SearchResult=".records",
+    split_questions=".splits",
+)

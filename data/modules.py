@@ -1,4 +1,4 @@
-"""Loading code late: a user's own file, and those of our modules that import torch."""
+"""Loading code late: a user's own file, and those of our modules that are slow to import."""
 
 import sys
 from collections.abc import Callable
@@ -8,11 +8,12 @@ from types import ModuleType
 from typing import Any
 
 from .errors import UserError
-from .files import require_file
 
 
 def run_python_file(path: Path) -> dict[str, Any]:
     """The names that it defines."""
+    from .files import require_file  # which is itself slow to import
+
     require_file(path)
     # Registered, so that pydantic and dataclasses find the file's own types by name.
     module = ModuleType(f"webgpt_user_{path.stem}")

@@ -49,8 +49,9 @@ def test_every_package_has_a_rule():
 def test_help_and_the_light_packages_do_not_import_torch():
     program = """
 import sys
-import webgpt.data, webgpt.env, webgpt.evaluation, webgpt.labeling
 from webgpt.cli.main import main
+assert "pydantic" not in sys.modules, "--help waits for pydantic"
+import webgpt.data, webgpt.env, webgpt.evaluation, webgpt.labeling
 sys.argv = ["webgpt", "--help"]
 try:
     main()
