@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .embedding import Embedder
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+FORMAT_VERSION = 1
 SEMANTIC = "semantic"  # a folder inside a corpus
 VECTORS, CARD = "vectors.usearch", "passages.json"
 PASSAGE_CHARS = 300
@@ -63,7 +64,8 @@ class SemanticCorpus:
         folder = self.corpus.path / SEMANTIC
         folder.mkdir()
         (folder / VECTORS).write_bytes(self._index.save())
-        (folder / CARD).write_text(json.dumps({"model": self.model, "urls": self._urls}))
+        card = {"version": FORMAT_VERSION, "model": self.model, "urls": self._urls}
+        (folder / CARD).write_text(json.dumps(card))
 
     def _search(self, query: str, count: int) -> list[SearchResult]:
         with self._lock:
@@ -171,6 +173,8 @@ def _lasting_name(model: str) -> str:
 def _read_card(folder: Path) -> dict[str, Any] | None:
     try:
         card = json.loads((folder / CARD).read_bytes())
+        if card["version"] > FORMAT_VERSION:
+            raise UserError(f"{folder}: made by a later webgpt; upgrade, or rebuild the corpus")
         return {"model": card["model"], "urls": card["urls"]}
     except FileNotFoundError:
         return None
