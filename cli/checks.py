@@ -18,8 +18,7 @@ from ..data.records import Episode
 from ..data.stage import MANIFEST
 from ..env.webs import open_web
 from ..policy.checkpoint import CONFIG, check_model, read_card
-
-RUN_FILE = "run.json"
+from ..training.run_folder import RUN_FILE
 
 Kind = Literal["a run", "a policy", "a reward model"]
 
@@ -58,14 +57,6 @@ def rewards(*names: str | None) -> None:
 def web(path: Path) -> None:
     with redirect_stderr(io.StringIO()):  # its notes come when it is opened for good
         open_web(path)
-
-
-def run(folder: Path, *stages: str) -> None:
-    if not (folder / RUN_FILE).is_file():
-        raise UserError(f"{folder}: not a run; make one with `webgpt run --out {folder}`")
-    for stage in stages:
-        if not (folder / stage).is_dir():
-            raise UserError(f"{folder}: the run has not finished its {stage} stage")
 
 
 def out_folder(out: Path, kind: Kind) -> None:

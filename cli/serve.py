@@ -25,9 +25,9 @@ def serve(
     """
     # A wrong folder and a busy port are reported before the long wait for torch.
     from ..labeling.server import listen
-    from . import checks
+    from ..training.run_folder import check_run
 
-    checks.run(run, policy, "reward")
+    check_run(run, policy, "reward")
     with listen(host, port) as listener:
         corpus = chosen_web(corpus, search)
         prepare_for_models()

@@ -76,7 +76,9 @@ class Choice:
         elif self.recipe or self.overrides:
             raise UserError("--recipe and --set are for --model; a run has its own settings")
         if self.run:
-            checks.run(self.run, *(() if self.model else (self.policy, "reward")))
+            from ..training.run_folder import check_run
+
+            check_run(self.run, *(() if self.model else (self.policy, "reward")))
         checks.web(self.web())
 
     def web(self) -> Path:
@@ -177,7 +179,7 @@ def show(text: str) -> None:
 def _browser_settings(choice: Choice) -> "BrowserSettings | None":
     from ..data.files import read_json, validate
     from ..data.records import BrowserSettings
-    from .checks import RUN_FILE
+    from ..training.run_folder import RUN_FILE
 
     if choice.recipe:
         from ..training import load_recipe

@@ -14,8 +14,7 @@ from ..reward.model import RewardModel
 from ..reward.selection import best_of_n
 from .recipe import Recipe
 from .rl_settings import Method
-
-RUN_FILE = "run.json"
+from .run_folder import RUN_FILE, check_run
 
 
 class RunFile(Record):
@@ -43,9 +42,8 @@ def _subject(recipe: Recipe) -> list[str]:
 
 
 def read_recipe(folder: Path) -> Recipe:
+    check_run(folder)
     path = folder / RUN_FILE
-    if not path.is_file():
-        raise UserError(f"{folder}: not a run; make one with `webgpt run --out {folder}`")
     return validate(RunFile, read_json(path), str(path)).recipe
 
 
@@ -64,9 +62,7 @@ class Run:
         interactive: bool = False,
     ) -> None:
         self.recipe = read_recipe(folder)
-        for stage in (policy, "reward"):
-            if not (folder / stage).is_dir():
-                raise UserError(f"{folder}: the run has not finished its {stage} stage")
+        check_run(folder, policy, "reward")
         web = open_web(corpus or folder / "corpus", interactive)
         # A run may be used on another machine than the one that trained it.
         hardware = self.recipe.hardware.model_copy(update={"device": "auto"})
