@@ -6,6 +6,7 @@ Prompts, forced tokens and padding never enter these tensors, so they cannot dil
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from typing import Literal
 
 import numpy as np
 import torch
@@ -43,9 +44,11 @@ def token_rewards(
 
 
 def centred(
-    scores: Sequence[float | None], groups: Sequence[Hashable], scaled: bool = False
+    scores: Sequence[float | None],
+    groups: Sequence[Hashable],
+    scale: Literal["group", "batch"] | None = None,
 ) -> list[float]:
-    """Each score less its group's mean and, if `scaled`, over its group's standard deviation.
+    """Each score less its group's mean, and over the standard deviation that `scale` names.
 
     Comparisons fix scores only up to a constant for each question, so that is taken out. A group's
     only member is measured against the whole batch, of all ranks.
@@ -57,8 +60,30 @@ def centred(
     result, whole = np.empty_like(values), (values.mean(), values.std())
     for rows in members.values():
         mean, deviation = (values[rows].mean(), values[rows].std()) if len(rows) > 1 else whole
-        result[rows] = (values[rows] - mean) / (deviation + 1e-4 if scaled else 1)
+        result[rows] = (values[rows] - mean) / (deviation + 1e-4 if scale == "group" else 1)
+    if scale == "batch":
+        result /= result.std() + 1e-4
     return result[ours].tolist()
+
+
+def less_branch_means(
+    advantages: Tensor, states: Sequence[Hashable], is_text: Sequence[bool]
+) -> Tensor:
+    """Each advantage less the mean of those in its state, so credit falls where episodes parted.
+
+    The words of an answer then get none for the quote that was chosen before them. A choice of
+    command that no other episode faced keeps its advantage, or it could never be learned.
+    """
+    numbers = {state: number for number, state in enumerate(dict.fromkeys(states))}
+    rows, values = np.array([numbers[each] for each in states], int), advantages.cpu().numpy()
+    totals, counts = np.bincount(rows, values)[rows], np.bincount(rows)[rows]
+    has_baseline = (counts > 1) | np.array(is_text, bool)
+    return advantages.new_tensor(values - has_baseline * totals / counts)
+
+
+def normalized(values: Tensor) -> Tensor:
+    mean, variance = moments(values)
+    return (values - mean) / (variance**0.5 + 1e-6)
 
 
 def moments(values: Tensor) -> tuple[float, float]:

@@ -1,18 +1,19 @@
 """Rollouts laid out for learning: a row for each decision, and packs that each fit one pass."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from torch import Tensor
 
 from ..data.ranks import gather
+from ..policy.grammar import is_free_text
 from ..policy.hardware import is_sharded
 from ..policy.model import Policy
 from ..policy.rollouts import Rollout
 from ..policy.sampler import TOKENS_PER_PASS
 from ..policy.tuning import Trunk
-from ..policy.turns import Decision, Turn, packs
+from ..policy.turns import Decision, Turn, decision_slots, packs
 from .rl_settings import RLSettings
 
 T = TypeVar("T")
@@ -62,6 +63,22 @@ class Batch:
     def groups(self) -> list[tuple[int, int | None]]:
         """Episodes are compared with those of their question, or of their references."""
         return [(each.group, each.origin) for each in self.rollouts]
+
+    @property
+    def states(self) -> list[Hashable]:
+        """For each row. They are equal where a group's episodes stood before the same choice."""
+        slots = decision_slots([turn for turn in self.rows if turn.decisions])
+        groups = (
+            group
+            for group, length in zip(self.groups, self.lengths, strict=True)
+            for _ in range(length)
+        )
+        return [(group, slot) for group, (_, slot) in zip(groups, slots, strict=True)]
+
+    @property
+    def is_text(self) -> list[bool]:
+        """For each row: whether it chose a word of a query or an answer, and not a command."""
+        return [is_free_text(each.allowed) for turn in self.rows for each in turn.decisions]
 
     @property
     def packs(self) -> Iterator[Pack]:

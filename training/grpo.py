@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from ..policy.log import Row
-from .advantages import centred, clipped_loss, k3
+from .advantages import centred, clipped_loss, k3, less_branch_means
 from .learner import Experience, Learner
 from .rl_settings import GRPOSettings
 
@@ -12,11 +12,15 @@ class GRPO(Learner[GRPOSettings]):
     def credit(self, experience: Experience) -> Row:
         """Every decision of an episode gets that episode's standard score within its group."""
         batch = experience.batch
-        standard = centred(experience.scores, batch.groups, scaled=True)
+        standard = centred(experience.scores, batch.groups, self.settings.scale)
         for advantages, score in zip(
             batch.by_episode(experience.advantages), standard, strict=True
         ):
             advantages.fill_(score)
+        if self.settings.branch_baseline:
+            experience.advantages = less_branch_means(
+                experience.advantages, batch.states, batch.is_text
+            )
         return {}
 
     def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:

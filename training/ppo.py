@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..policy.log import Row
-from .advantages import clipped_loss, gae, moments, token_rewards
+from .advantages import clipped_loss, gae, less_branch_means, moments, normalized, token_rewards
 from .batch import Minibatch
 from .learner import Experience, Learner, total
 from .optimizer import Optimizer
@@ -35,10 +35,12 @@ class PPO(Learner[PPOSettings]):
         episodes = rewards, batch.by_episode(values), batch.by_episode(advantages)
         for reward, value, advantage in zip(*episodes, strict=True):
             advantage[:] = gae(reward, value, settings.gamma, settings.gae_lambda)
-        mean, variance = moments(advantages)
-        experience.advantages = (advantages - mean) / (variance**0.5 + 1e-6)
         experience.returns = advantages + values
-        return {"explained_variance": 1 - variance / (moments(experience.returns)[1] + 1e-12)}
+        unexplained = moments(advantages)[1] / (moments(experience.returns)[1] + 1e-12)
+        if settings.branch_baseline:
+            advantages = less_branch_means(advantages, batch.states, batch.is_text)
+        experience.advantages = normalized(advantages)
+        return {"explained_variance": 1 - unexplained}
 
     def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:
         old, advantages = experience.old_log_probs[rows], experience.advantages[rows]

@@ -24,9 +24,15 @@ class RLSettings(TuningSettings):
     validation_questions: int = Field(default=64, ge=1)  # at most
 
 
-class PPOSettings(RLSettings):
+class GradientSettings(RLSettings):
+    """What PPO and GRPO have in common."""
+
     kl_coefficient: float = Field(default=0.02, ge=0)
     clip: float = Field(default=0.2, gt=0)
+    branch_baseline: bool = False  # credit a decision only against others made in the same state
+
+
+class PPOSettings(GradientSettings):
     gamma: float = Field(default=1.0, gt=0, le=1)
     gae_lambda: float = Field(default=0.95, ge=0, le=1)
     value_model: Literal["separate", "shared"] = "separate"
@@ -34,10 +40,9 @@ class PPOSettings(RLSettings):
     value_learning_rate: float | None = Field(default=None, gt=0)
 
 
-class GRPOSettings(RLSettings):
+class GRPOSettings(GradientSettings):
     samples: int = Field(default=8, ge=2)
-    kl_coefficient: float = Field(default=0.02, ge=0)
-    clip: float = Field(default=0.2, gt=0)
+    scale: Literal["group", "batch"] = "group"  # whose standard deviation divides the advantages
 
 
 class WinnersSettings(RLSettings):

@@ -19,8 +19,8 @@ def search_then_decline(episode, question):
     return float((len(episode.steps), episode.stop_reason) == (2, "nonsense"))
 
 
-def outcome(make_loop, kind):
-    more = {"epochs": 2} if kind is WinnersSettings else {}
+def outcome(make_loop, kind, **more):
+    more |= {"epochs": 2} if kind is WinnersSettings else {}
     settings = kind(samples=16, learning_rate=5e-3, **more)
     loop, rewards = make_loop(settings, search_then_decline, max_actions=2), []
     for step in range(1, STEPS + 1):
@@ -39,6 +39,11 @@ def outcome(make_loop, kind):
 @pytest.mark.parametrize("kind", [PPOSettings, GRPOSettings, WinnersSettings])
 def test_the_best_policy_is_learned(make_loop, kind):
     assert outcome(make_loop, kind) == "learned"
+
+
+@pytest.mark.parametrize("kind", [PPOSettings, GRPOSettings])
+def test_it_is_with_the_branch_baseline(make_loop, kind):
+    assert outcome(make_loop, kind, branch_baseline=True) == "learned"
 
 
 @pytest.mark.parametrize(("kind", "learner"), [(PPOSettings, PPO), (GRPOSettings, GRPO)])

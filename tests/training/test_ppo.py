@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 import pytest
@@ -68,13 +69,40 @@ def test_the_clip_stops_the_gradient_and_a_huge_ratio_stays_finite():
 
 
 def test_grpo_scales_scores_within_their_group_and_a_tie_teaches_nothing():
-    scores = centred([1.0, 3.0, 50.0, 50.0, None, 2.0], "aabbcc", scaled=True)
+    scores = centred([1.0, 3.0, 50.0, 50.0, None, 2.0], "aabbcc", scale="group")
     assert scores == pytest.approx([-1, 1, 0, 0, -1, 1], abs=1e-3)
 
 
+def test_scaled_by_the_batch_a_near_tie_teaches_little():
+    scores = centred([0.0, 10.0, 50.0, 50.1], "aabb", scale="batch")
+    assert scores == pytest.approx([-1.414, 1.414, -0.014, 0.014], abs=1e-3)
+    assert centred([2.0, 2.0], "aa", scale="batch") == [0, 0]
+
+
+@pytest.mark.parametrize("kind", [partial(PPOSettings, gae_lambda=1), GRPOSettings])
+def test_the_branch_baseline_credits_only_where_episodes_parted(make_loop, kind):
+    loop = make_loop(kind(branch_baseline=True, kl_coefficient=0))
+    (rollout,) = loop.actor.roll_out(QUESTIONS[:1], 1, seed=0)
+    anything = b"\xff" * len(rollout.turns[0].decisions[0].allowed)
+
+    def episode(quote, word, page=2):
+        """A quote, and then an answer of three words on a prompt that shows the quote."""
+        command = [Decision(0, b"\xff".ljust(len(anything), b"\0"), 1.0, -1.0)]
+        words = [Decision(index, anything, 1.0, -1.0) for index in range(3)]
+        turns = [Turn((1, page), [quote], command), Turn((page, quote), [9, word, 9], words)]
+        return replace(rollout, turns=turns)
+
+    rollouts = [episode(5, 7), episode(5, 8), episode(6, 7), episode(5, 7, page=3)]
+    experience, _ = loop.learner.assess(rollouts, [8.0, 6.0, 1.0, 13.0])
+    advantages = experience.advantages - experience.advantages[3]  # PPO's are normalized
+    expected = torch.tensor([[3.0, 1, 1, 0], [1, -1, -1, 0], [-4, 0, 0, 0], [6, 0, 0, 0]])
+    assert torch.allclose(advantages.view(4, 4) * 3 / advantages[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("branches", [False, True])
 @pytest.mark.parametrize("kind", [PPOSettings, GRPOSettings])
-def test_longer_pages_and_forced_tokens_change_no_advantage(make_loop, kind):
-    loop = make_loop(kind(kl_coefficient=0))
+def test_longer_pages_and_forced_tokens_change_no_advantage(make_loop, kind, branches):
+    loop = make_loop(kind(kl_coefficient=0, branch_baseline=branches))
     rollouts = list(loop.actor.roll_out(QUESTIONS, 8, seed=0))
 
     def padded(turn):
@@ -83,7 +111,7 @@ def test_longer_pages_and_forced_tokens_change_no_advantage(make_loop, kind):
 
     longer = [replace(each, turns=[padded(turn) for turn in each.turns]) for each in rollouts]
     advantages = assess(loop, rollouts)[0].advantages
-    assert advantages.std() > 0.5
+    assert advantages.std() > 0.2
     assert torch.equal(advantages, assess(loop, longer)[0].advantages)
 
 

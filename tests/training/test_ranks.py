@@ -15,7 +15,7 @@ JOBS = {
     "bc": {"stage": "bc", "epochs": 1},
     "reward": {"stage": "reward", "epochs": 1, "validation_share": 0},
     "ppo": {"stage": "ppo", "min_actions": 2, "answer_episodes": 2},
-    "grpo": {"stage": "grpo", "trainable_layers": 1},
+    "grpo": {"stage": "grpo", "trainable_layers": 1, "branch_baseline": True, "scale": "batch"},
     "winners": {"stage": "winners", "lora_rank": 2},
     "sharded ppo": {"stage": "ppo", "ema_decay": 0.9, "gradient_checkpointing": True},
     "sharded grpo": {"stage": "grpo", "lora_rank": 2, "trainable_layers": 1},
