@@ -22,6 +22,16 @@ JOBS = {
 }
 
 
+def launch(*arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"]
+    command += ["--num_processes=2", "--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
+    done = subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=400)
+    assert done.returncode == 0, done.stderr[-6000:]
+    return done
+
+
 @pytest.fixture(scope="module")
 def labels(tiny_run, tmp_path_factory):
     """Whole batches: accelerate fills out a last one with repeats."""
@@ -47,13 +57,7 @@ def by_two(tiny_run, labels, tmp_path_factory):
         jobs += [job | {"stop_at": 1}, job] if name == "sharded ppo" else [job]
     jobs.append(jobs[-3] | {"out": str(folder / "stopped")})
     (folder / "jobs.json").write_text(json.dumps(jobs))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"]
-    launch += ["--num_processes=2", "--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
-    script = [Path(__file__).with_name("stages.py"), folder / "jobs.json"]
-    done = subprocess.run([*launch, *script], capture_output=True, text=True, timeout=400)
-    assert done.returncode == 0, done.stderr[-6000:]
+    done = launch(Path(__file__).with_name("stages.py"), folder / "jobs.json")
     assert done.stderr.count("Going on after step 1.") == 1
     return folder
 
@@ -88,3 +92,15 @@ def test_one_process_goes_on_from_the_shards_of_two(by_two, stages, tiny_run, ca
     stages.run(run=tiny_run, out=by_two / "stopped", **JOBS["sharded ppo"])
     assert "Going on after step 1." in capsys.readouterr().err
     assert_same_update(tiny_run / "bc", by_two / "stopped", by_two / "sharded ppo")
+
+
+def test_a_whole_run_on_two_ranks_answers_each_question_once(tiny_run, tiny_settings, tmp_path):
+    done = launch("--module", "webgpt.cli", "run", "--out", tmp_path / "run", *tiny_settings)
+    assert (done.stdout + done.stderr).count("report.html") == 1
+
+    def questions(run, system):
+        path = run / "evaluation" / "scored" / f"{system}.jsonl"
+        return [json.loads(line)["question"] for line in path.read_text().splitlines()]
+
+    for system in ("bc", "ppo", "best_of_n"):
+        assert questions(tmp_path / "run", system) == questions(tiny_run, system)
