@@ -151,7 +151,8 @@ def choose(drafts: Sequence[Draft], logits: dict[State, Tensor], settings: Sampl
     temperatures = [temperature_at(allowed, settings) for allowed in masks.values()]
     stacked = torch.stack([logits[state] for state in masks])
     log_probs = log_softmax(stacked, list(masks.values()), temperatures)
-    cumulative = log_probs.exp().cumsum(-1, dtype=torch.float64)
+    # On a CPU, exp is five times as slow as softmax when most results underflow.
+    cumulative = log_probs.softmax(-1).cumsum(-1, dtype=torch.float64)
     places = [rows[draft.state] for draft in drafts]
     targets = cumulative.new_tensor(draw(drafts, settings.stratify)) * cumulative[places, -1]
     found = map(

@@ -92,7 +92,7 @@ def score_turns(policy: Policy, turns: Sequence[Turn]) -> Scores:
     with output_layer.register_forward_pre_hook(lambda _, inputs: hidden.append(inputs[0][0])):
         log_probs = log_softmax(policy.logits(states), allowed, temperatures)
     with torch.no_grad():
-        entropy = -(log_probs.exp() * log_probs.clamp(min=-1e4)).sum(-1)
+        entropy = -(log_probs.softmax(-1).mul_(log_probs.clamp(min=-1e4))).sum(-1)
     places = [rows[choice] for choice in choices]
     return Scores(log_probs[places, tokens], entropy[places], hidden[0].detach()[places].float())
 
