@@ -141,10 +141,13 @@ class Bench:
         return 2 * weights * speed / peak
 
     def scaling(self, questions: int) -> None:
+        """One full batch, and then ten."""
+        settings = self.recipe.sampler.model_copy(update={"batch_size": questions})
+        actor = Actor(self.policy, Corpus(self.run / "corpus"), self.recipe.browser, settings)
         for count in (questions, 10 * questions):
             if len(texts := self.questions[:count]) < count:
                 raise SystemExit(f"the run has only {len(texts)} questions")
-            elapsed = seconds(partial(self.actor.sample, texts, 1, seed=count))
+            elapsed = seconds(partial(actor.sample, texts, 1, seed=count))
             memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
             print(f"{count} questions: {elapsed:.0f} s, at most {memory:.2f} GB so far")
 
