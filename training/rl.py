@@ -102,7 +102,7 @@ def train_rl(
     config = web_name | {
         "models": names,
         "weights": [weight for _, weight in sources],
-        method: settings,
+        method: _as_config(settings),
         "browser": browser,
         "sampler": sampler,
         "hardware": hardware,
@@ -116,6 +116,12 @@ def train_rl(
     ]
     files += [path for each in models for path in each]
     run_stage(out, config, files, work, on_all_ranks=True)
+
+
+def _as_config(settings: RLSettings) -> dict[str, Any]:
+    """Stored stages may lack these two, and stay up to date while they are at their defaults."""
+    changed = settings.model_dump(exclude_defaults=True)
+    return settings.model_dump(exclude={"branch_baseline", "scale"} - changed.keys())
 
 
 def _read_sources(sources: Sequence[tuple[Path, float]], exclude: Sequence[Path]) -> Sources:

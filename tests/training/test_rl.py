@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from webgpt.data import Question, UserError
+from webgpt.data.stage import MANIFEST
 from webgpt.policy import HardwareSettings, Policy
 from webgpt.policy.settings import TuningSettings
 from webgpt.policy.tree import TokenTree
@@ -63,6 +64,17 @@ def test_a_changed_reward_function_runs_the_stage_again(train, tmp_path):
         return by
 
     assert reward_as_input(partial(scaled, by=1)) != reward_as_input(partial(scaled, by=2))
+
+
+def test_a_stage_stored_without_the_optional_settings_is_up_to_date(train, tmp_path):
+    train("grpo.iterations=1")
+    path = tmp_path / "grpo" / MANIFEST
+    manifest = json.loads(path.read_text())
+    for name in ("branch_baseline", "scale"):
+        manifest["config"]["grpo"].pop(name, None)
+    path.write_text(json.dumps(manifest))
+    assert "up to date" in train("grpo.iterations=1")[0]
+    assert "config changed" in train("grpo.iterations=1", "grpo.scale=batch")[0]
 
 
 def test_training_stops_at_the_kl_budget(train):
