@@ -12,7 +12,7 @@ import resource
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +61,14 @@ class Bench:
         self.actor = Actor(self.policy, web, self.recipe.browser, self.recipe.sampler)
         splits = [run / "questions" / f"{name}.jsonl" for name in ("rl", "reward", "bc", "test")]
         self.questions = [each.question for path in splits for each in read_questions(path)]
-        self.stock = plain.stock_model(self.policy)
-        warm_up = list(self.actor.roll_out(self.questions[-1:], 1, seed=1))
-        plain.batched_generate(self.stock, warm_up, 1)
+        self.warm_up = list(self.actor.roll_out(self.questions[-1:], 1, seed=1))
+
+    @cached_property
+    def stock(self) -> Any:
+        """Loaded on first use, or its memory would hide growth in ours."""
+        model = plain.stock_model(self.policy)
+        plain.batched_generate(model, self.warm_up, 1)
+        return model
 
     def rollouts(self, name: str, questions: int, samples: int) -> float:
         rollouts: list[Any] = []
