@@ -81,9 +81,11 @@ def less_branch_means(
     return advantages.new_tensor(values - has_baseline * totals / counts)
 
 
-def normalized(values: Tensor) -> Tensor:
+def normalized(values: Tensor, centre: bool = True) -> Tensor:
     mean, variance = moments(values)
-    return (values - mean) / (variance**0.5 + 1e-6)
+    if centre:
+        return (values - mean) / (variance**0.5 + 1e-6)
+    return values / ((variance + mean**2) ** 0.5 + 1e-6)
 
 
 def moments(values: Tensor) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Rollouts laid out for learning: a row for each decision, and packs that each fit one pass."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -77,8 +78,17 @@ class Batch:
 
     @property
     def is_text(self) -> list[bool]:
-        """For each row: whether it chose a word of a query or an answer, and not a command."""
-        return [is_free_text(each.allowed) for turn in self.rows for each in turn.decisions]
+        """For each row: whether it chose a word of a query or an answer, and not a command.
+
+        A group's only episode has none, as its words could then never be learned.
+        """
+        sizes = Counter(self.groups)
+        return [
+            sizes[group] > 1 and is_free_text(each.allowed)
+            for rollout, group in zip(self.rollouts, self.groups, strict=True)
+            for turn in rollout.turns
+            for each in turn.decisions
+        ]
 
     @property
     def packs(self) -> Iterator[Pack]:

@@ -39,7 +39,8 @@ class PPO(Learner[PPOSettings]):
         unexplained = moments(advantages)[1] / (moments(experience.returns)[1] + 1e-12)
         if settings.branch_baseline:
             advantages = less_branch_means(advantages, batch.states, batch.is_text)
-        experience.advantages = normalized(advantages)
+        # Centring again would move the zeros that the baseline left.
+        experience.advantages = normalized(advantages, centre=not settings.branch_baseline)
         return {"explained_variance": 1 - unexplained}
 
     def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:

@@ -73,10 +73,16 @@ def test_grpo_scales_scores_within_their_group_and_a_tie_teaches_nothing():
     assert scores == pytest.approx([-1, 1, 0, 0, -1, 1], abs=1e-3)
 
 
-def test_scaled_by_the_batch_a_near_tie_teaches_little():
+def test_scaled_by_the_batch_a_near_tie_teaches_little(make_loop):
     scores = centred([0.0, 10.0, 50.0, 50.1], "aabb", scale="batch")
     assert scores == pytest.approx([-1.414, 1.414, -0.014, 0.014], abs=1e-3)
     assert centred([2.0, 2.0], "aa", scale="batch") == [0, 0]
+
+    loop = make_loop(GRPOSettings(scale="batch"))
+    rollouts = list(loop.actor.roll_out(QUESTIONS, 2, seed=0))
+    experience, _ = loop.learner.assess(rollouts, [0.0, 10.0, 50.0, 50.1])
+    firsts = [each[0].item() for each in experience.batch.by_episode(experience.advantages)]
+    assert firsts == pytest.approx(scores)
 
 
 @pytest.mark.parametrize("kind", [partial(PPOSettings, gae_lambda=1), GRPOSettings])
@@ -94,9 +100,23 @@ def test_the_branch_baseline_credits_only_where_episodes_parted(make_loop, kind)
 
     rollouts = [episode(5, 7), episode(5, 8), episode(6, 7), episode(5, 7, page=3)]
     experience, _ = loop.learner.assess(rollouts, [8.0, 6.0, 1.0, 13.0])
-    advantages = experience.advantages - experience.advantages[3]  # PPO's are normalized
     expected = torch.tensor([[3.0, 1, 1, 0], [1, -1, -1, 0], [-4, 0, 0, 0], [6, 0, 0, 0]])
-    assert torch.allclose(advantages.view(4, 4) * 3 / advantages[0], expected, atol=1e-4)
+    advantages = experience.advantages.view(4, 4)
+    assert torch.allclose(advantages / advantages.std(), expected / expected.std(), atol=1e-4)
+
+    # An answer-only episode faces the same words as its origin, but is scored among its own kind.
+    rollouts += [replace(episode(5, word), origin=0) for word in (7, 8)]
+    experience, _ = loop.learner.assess(rollouts, [8.0, 6.0, 1.0, 13.0, 40.0, 40.0])
+    advantages = experience.advantages.view(6, 4)
+    assert advantages[0, 1] > 0 and not advantages[4:].any()
+
+
+def test_under_the_branch_baseline_an_only_sample_still_learns_its_words(make_loop):
+    loop = make_loop(PPOSettings(branch_baseline=True, samples=1, gae_lambda=1, kl_coefficient=0))
+    rollouts = list(loop.actor.roll_out(QUESTIONS, 1, seed=0))
+    experience, _ = loop.learner.assess(rollouts, [1.0, 3.0])
+    worse, better = experience.batch.by_episode(experience.advantages)
+    assert worse.max() < 0 < better.min()
 
 
 @pytest.mark.parametrize("branches", [False, True])
