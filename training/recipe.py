@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 
@@ -66,7 +66,7 @@ class Recipe(Settings):
     bc: BCSettings = BCSettings()
     comparisons: ComparisonSettings = ComparisonSettings()
     reward: RewardSettings = RewardSettings()
-    methods: tuple[Method, ...] = ("ppo",)  # each improves the cloned policy, into its own folder
+    methods: tuple[Method, ...] = ("grpo",)  # each improves the cloned policy, into its own folder
     reward_function: str | None = None  # FILE.py:NAME, for them to use in the reward model's place
     ppo: PPOSettings = PPOSettings()
     grpo: GRPOSettings = GRPOSettings()
@@ -102,7 +102,11 @@ def load_recipe(
     if base is not None and base not in list(BUILT_IN):
         raise UserError(f"{path}: base must be one of {', '.join(BUILT_IN)}")
     inherited = _read_toml(BUILT_IN[base]) if base else {}
-    recipe = parse_settings(Recipe, merge_tables(inherited, values), str(path))
+    tables = merge_tables(inherited, values)
+    # A table for a method that never ran would be ignored without a word.
+    if configured := [each for each in tables if each in get_args(Method)]:
+        tables = {"methods": configured, **tables}
+    recipe = parse_settings(Recipe, tables, str(path))
     if data:
         files = resolve([str(each) for each in ([data] if isinstance(data, Path) else data)])
         find = answers_and_comparisons if recipe.data.answers else pages_and_questions

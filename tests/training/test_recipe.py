@@ -21,6 +21,23 @@ def test_a_file_builds_on_a_base_and_overrides_come_last(tmp_path):
     assert recipe.data.questions == squad.data.questions
 
 
+@pytest.mark.parametrize(
+    ("text", "methods"),
+    [
+        ("seed = 1", ("grpo",)),
+        ("[ppo]\niterations = 3", ("ppo",)),
+        ('base = "starter"', ("ppo",)),
+        ('base = "starter"\n[winners]', ("ppo", "winners")),
+        ('base = "squad"', ("ppo", "grpo", "winners")),
+        ('base = "squad"\nmethods = ["winners"]', ("winners",)),
+        ("methods = []\n[ppo]", ()),
+    ],
+)
+def test_a_recipe_runs_the_methods_that_it_has_tables_for_or_else_grpo(tmp_path, text, methods):
+    (tmp_path / "mine.toml").write_text(text)
+    assert load_recipe(tmp_path / "mine.toml").methods == methods
+
+
 def test_data_takes_the_place_of_the_download(tmp_path):
     (tmp_path / "pages").mkdir()
     (tmp_path / "questions.csv").touch()
