@@ -3,6 +3,7 @@
 With a single process, nothing here imports torch.
 """
 
+import atexit
 import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
@@ -71,4 +72,18 @@ def _group() -> Any:
     from accelerate import PartialState
 
     PartialState(cpu=not torch.cuda.is_available(), timeout=PATIENCE)
-    return torch.distributed.new_group(backend="gloo", timeout=PATIENCE)
+    group = torch.distributed.new_group(backend="gloo", timeout=PATIENCE)
+    atexit.register(_close_group)
+    return group
+
+
+def _close_group() -> None:
+    """A gloo thread that frees a tensor while Python shuts down aborts the process.
+
+    The default group is left: closing NCCL's can wait for ranks that are not stopping.
+    """
+    import torch.distributed
+
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group(_group())
+    _group.cache_clear()  # its threads end with the last reference

@@ -104,3 +104,28 @@ def test_a_whole_run_on_two_ranks_answers_each_question_once(tiny_run, tiny_sett
 
     for system in ("bc", "ppo", "best_of_n"):
         assert questions(tmp_path / "run", system) == questions(tiny_run, system)
+
+
+LAST_WORDS = """
+import atexit, pathlib
+from webgpt.data.ranks import gather
+
+def gloo_threads():
+    names = pathlib.Path("/proc/self/task").glob("*/comm")
+    return {name for name in names if "gloo_runloop" in name.read_text()}
+
+atexit.register(lambda: print(f"left: {len(ours & gloo_threads())}"))  # runs last
+import torch.distributed
+torch.distributed.init_process_group("gloo")
+torch.distributed.barrier()
+before = gloo_threads()
+gather(None)
+ours = gloo_threads() - before
+assert ours
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_that_gathers_outlives_python():
+    """One that does aborts the process now and then, after all its work is done."""
+    assert launch("--no_python", sys.executable, "-c", LAST_WORDS).stdout.count("left: 0") == 2
