@@ -1,5 +1,6 @@
 """Tiny models built from configs, a tiny run, and the command line in this process."""
 
+import gc
 import io
 import re
 import sys
@@ -11,6 +12,18 @@ import pytest
 
 from webgpt.data import BrowserSettings
 from webgpt.data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
+
+SLOWEST = {"test_ranks.py", "test_run.py", "test_smoke.py", "test_learning.py", "test_survival.py"}
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files start first, so that no test process idles at the end."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST)
+
+
+def pytest_collection_finish():
+    """Trainers collect garbage often, and would walk every imported object each time."""
+    gc.freeze()
 
 
 @dataclass
