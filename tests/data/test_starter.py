@@ -1,12 +1,19 @@
+import re
+
 import lxml.html
 import pytest
 
 from webgpt.data import read_questions, split_questions
 from webgpt.data.splits import question_id
 from webgpt.data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
-from webgpt.data.text import citations, contains_gold
+from webgpt.data.text import citations, contains_gold, word_f1
 
 FILES = sorted(STARTER_PAGES.glob("*/*.html"))
+
+
+def split(text):
+    """Sentences by full stop: the product's splitter takes "ore." for an abbreviation."""
+    return re.split(r"(?<=\.) ", text)
 
 
 @pytest.fixture(scope="module")
@@ -43,17 +50,40 @@ def test_links_resolve(pages):
         assert links and links <= set(pages), url
 
 
-def test_extracts_are_verbatim(pages, questions):
-    for question in questions:
-        for reference in question.evidence:
-            assert reference.extract in pages[reference.url].body.text_content(), question.question
-
-
-def test_answers_cite_all_their_evidence_and_hold_a_gold_answer(questions):
+def test_evidence_is_two_separate_runs_of_whole_sentences_from_the_own_page(pages, questions):
     for each in questions:
-        assert each.evidence, each.question
-        assert set(citations(each.answer)) == set(range(1, len(each.evidence) + 1)), each.question
+        paragraphs = [split(p.text_content()) for p in pages[each.group].iter("p")]
+        runs = [p[start : start + n] for p in paragraphs for start in range(len(p)) for n in (1, 2)]
+        assert [reference.url for reference in each.evidence] == [each.group] * 2, each.question
+        first, second = (split(reference.extract) for reference in each.evidence)
+        assert first in runs and second in runs, each.question
+        assert not set(first) & set(second), each.question
+        assert sum(len(reference.extract) for reference in each.evidence) <= 330, each.question
+
+
+def test_about_a_quarter_of_the_rows_quote_three_sentences(questions):
+    counts = [sum(len(split(r.extract)) for r in each.evidence) for each in questions]
+    assert set(counts) == {2, 3}
+    assert 0.2 <= counts.count(3) / len(counts) <= 0.3
+
+
+def test_the_first_extract_and_the_answer_hold_a_gold_answer(questions):
+    for each in questions:
+        assert contains_gold(each.evidence[0].extract, each.gold_answers), each.question
         assert contains_gold(each.answer, each.gold_answers), each.question
+
+
+def test_an_answer_restates_and_cites_each_quoted_sentence_in_order(questions):
+    for each in questions:
+        quoted = [(n, s) for n, r in enumerate(each.evidence, start=1) for s in split(r.extract)]
+        for claim, (number, sentence) in zip(split(each.answer), quoted, strict=True):
+            assert citations(claim) == [number] and claim.endswith(f" [{number}]."), claim
+            assert word_f1(claim, sentence) >= 0.6, claim
+
+
+def test_no_answer_opens_with_a_reply_word(questions):
+    for each in questions:
+        assert not re.match(r"(Yes|No|Not|It can help|Because|Sure|Well)\b", each.answer)
 
 
 def test_the_split_is_by_page(questions):
