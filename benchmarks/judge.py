@@ -27,9 +27,9 @@ from webgpt.data.files import read_json, write_text
 from webgpt.data.progress import progress
 from webgpt.evaluation import DEFAULT_JUDGE
 from webgpt.evaluation.checks import Check, Passage
-from webgpt.evaluation.evidence import overlap, word_overlap
+from webgpt.evaluation.judges.evidence import overlap, word_overlap
+from webgpt.evaluation.judges.overlap import THRESHOLD, NliJudge, Signals
 from webgpt.evaluation.metrics import RESAMPLES
-from webgpt.evaluation.nli_judge import THRESHOLD, NliJudge, Signals
 
 DATA = Path(os.environ.get("WEBGPT_TEST_DATA", "../shared")) / "datasets" / "eli5"
 SYSTEMS = ("webgpt", "gpt3_wdoc", "gpt3_whudoc", "alpaca_wdoc", "gpt3", "alpaca")

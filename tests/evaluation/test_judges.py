@@ -3,11 +3,11 @@
 import pytest
 
 from webgpt.data import UserError
-from webgpt.evaluation import evidence, judges, load_judge
+from webgpt.evaluation import judges, load_judge
 from webgpt.evaluation.checks import Check, Passage
-from webgpt.evaluation.judges import CachedJudge
-from webgpt.evaluation.nli_judge import NliJudge, Signals
-from webgpt.evaluation.remote_judge import read_verdict
+from webgpt.evaluation.judges import CachedJudge, evidence
+from webgpt.evaluation.judges.overlap import NliJudge, Signals
+from webgpt.evaluation.judges.remote import read_verdict
 
 FILLER = " ".join(f"Gardeners water bed {number} every morning." for number in range(300))
 

@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..checks import Check
 from . import evidence
-from .checks import Check
 
 if TYPE_CHECKING:
-    from .nli_model import NliModel
+    from .model import NliModel
 
 METHOD = 3  # raise it with any change here or in evidence.py, or cached verdicts go stale
 
@@ -58,7 +58,7 @@ class NliJudge:
 
     @cached_property
     def model(self) -> "NliModel":
-        from .nli_model import NliModel
+        from .model import NliModel
 
         return NliModel(self.name)
 

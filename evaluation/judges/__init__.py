@@ -8,12 +8,12 @@ from contextlib import closing
 from dataclasses import astuple
 from pathlib import Path
 
-from ..data.download import cache_folder
-from ..data.progress import note, progress
-from ..policy.remote import is_remote
-from .checks import Check, Judge
-from .nli_judge import NliJudge
-from .remote_judge import RemoteJudge
+from ...data.download import cache_folder
+from ...data.progress import note, progress
+from ...policy.remote import is_remote
+from ..checks import Check, Judge
+from .overlap import NliJudge
+from .remote import RemoteJudge
 
 DEFAULT_JUDGE = "cross-encoder/nli-deberta-v3-small"
 CACHE_FILE = "judgements-v1.sqlite"

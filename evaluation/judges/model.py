@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from ..data.errors import UserError
-from ..policy.checkpoint import load_config, load_tokenizer, pretrained
-from ..policy.hardware import choose_device, place
-from ..policy.settings import HardwareSettings
+from ...data.errors import UserError
+from ...policy.checkpoint import load_config, load_tokenizer, pretrained
+from ...policy.hardware import choose_device, place
+from ...policy.settings import HardwareSettings
 
 MAX_TOKENS = 512
 
