@@ -31,7 +31,8 @@ def score(
     judge: Annotated[
         str | None,
         typer.Option(
-            help="An NLI model or folder, openai:NAME, or none. Default: a small NLI model."
+            help="An entailment or grounding model (a name or folder), overlap, overlap:MODEL, "
+            "openai:NAME, or none. Default: DeBERTa-v3-base-mnli-fever-anli."
         ),
     ] = None,
     base_url: Annotated[
@@ -86,13 +87,14 @@ def score(
 def open_judge(name: str | None, base_url: str | None) -> "Judge | None":
     """What `--judge` names. Its weights load only when they are needed."""
     from ..evaluation import DEFAULT_JUDGE, load_judge
+    from ..evaluation.judges import local_judge
     from ..policy.remote import is_remote
     from . import checks
 
     if (name := name or DEFAULT_JUDGE) == "none":
         return None
     if not is_remote(name):
-        checks.models(name)
+        checks.models(local_judge(name).reader.name)
         prepare_for_models()
     return load_judge(name, base_url)
 

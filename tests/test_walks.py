@@ -148,10 +148,10 @@ class Verbatim:
     """In the NLI model's place."""
 
     def __init__(self, name):
-        self.name = self.identity = name
+        pass
 
-    def supports(self, checks):
-        return [any(each.statement in one.text for one in each.passages) for each in checks]
+    def infer(self, pairs):
+        return {(text, said): (float(said in text), 0.0) for text, said in pairs}
 
 
 def test_someone_scores_their_own_answers(walk, monkeypatch):
@@ -161,7 +161,7 @@ def test_someone_scores_their_own_answers(walk, monkeypatch):
             marks = dict.fromkeys(["accuracy", "coherence", "overall"], f"{ours} better")
             labeler.do("submit", draft={"marks": marks})
 
-    monkeypatch.setattr("webgpt.evaluation.judges.NliJudge", Verbatim)
+    monkeypatch.setattr("webgpt.evaluation.judges.model.NliModel", Verbatim)
     posts = [
         {
             "question": f"the hum of {things}",

@@ -1,34 +1,45 @@
-"""Any Hugging Face NLI classifier."""
+"""Any Hugging Face entailment classifier, and grounding models in MiniCheck's formats."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassification
 
 from ...data.errors import UserError
-from ...policy.checkpoint import load_config, load_tokenizer, pretrained
+from ...policy.checkpoint import is_classifier, load_config, load_tokenizer, pretrained
 from ...policy.hardware import choose_device, place
 from ...policy.settings import HardwareSettings
+from .reader import Pair, Reading
 
 MAX_TOKENS = 512
+# How the names of labels start.
+ENTAILED = ("entail", "support", "consistent", "grounded")
+CONTRADICTED = ("contradict", "refute")
 
 
 class NliModel:
     def __init__(self, name: str) -> None:
         config = load_config(name)
-        labels = {int(index): str(label).casefold() for index, label in config.id2label.items()}
+        labels = [str(label).casefold() for _, label in sorted(config.id2label.items())]
+        # MiniCheck's T5 writes 0 or 1, and its classifiers have these two labels, without names.
+        self.writes: bool = config.is_encoder_decoder and not is_classifier(config)
+        numbered = self.writes or [each.removeprefix("label_") for each in labels] == ["0", "1"]
 
-        def find(*starts: str) -> int | None:
-            return next((i for i, label in labels.items() if label.startswith(starts)), None)
+        def find(starts: tuple[str, ...]) -> int | None:
+            return next((i for i, label in enumerate(labels) if label.startswith(starts)), None)
 
-        if (entailment := find("entail", "support")) is None or len(labels) < 2:
-            shown = ", ".join(list(labels.values())[:5])
-            raise UserError(f"{name} cannot judge: it needs an `entailment` label, and has {shown}")
-        self.entailment, self.contradiction = entailment, find("contradict", "refute")
+        if (entailment := 1 if numbered else find(ENTAILED)) is None or len(labels) < 2:
+            raise UserError(
+                f"{name} cannot judge: it needs an `entailment` label, or the labels 0 and 1, "
+                f"and has {', '.join(labels[:5])}"
+            )
+        self.entailment, self.contradiction = entailment, None if numbered else find(CONTRADICTED)
         self.tokenizer: Any = load_tokenizer(name)
+        self.joins = numbered and self.tokenizer.eos_token_id is not None
+        loader = AutoModelForSeq2SeqLM if self.writes else AutoModelForSequenceClassification
         self.model, loading = pretrained(
-            AutoModelForSequenceClassification, name, dtype=torch.float32, output_loading_info=True
+            loader, name, dtype=torch.float32, output_loading_info=True
         )
         if loading["missing_keys"]:
             raise UserError(f"{name} cannot judge: it has no trained classifier")
@@ -42,24 +53,41 @@ class NliModel:
         place(self.model, self.device)
 
     @torch.inference_mode()
-    def infer(self, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], tuple[float, float]]:
-        """The probabilities of entailment and of contradiction, for each (premise, statement)."""
+    def infer(self, pairs: Sequence[Pair]) -> dict[Pair, Reading]:
         ordered = sorted(dict.fromkeys(pairs), key=lambda pair: len(pair[0]) + len(pair[1]))
         found = {}
         for start in range(0, len(ordered), self.batch):
             batch = ordered[start : start + self.batch]
-            inputs = self.tokenizer(
-                *map(list, zip(*batch, strict=True)),
-                padding=len(batch) > 1,
-                truncation=True,
-                max_length=self.max_tokens,
-                split_special_tokens=True,
-                return_tensors="pt",
-            )
-            rows = self.model(**inputs.to(self.device)).logits.float().softmax(-1).tolist()
+            rows = self._logits(self.encode(batch).to(self.device)).float().softmax(-1).tolist()
             for pair, row in zip(batch, rows, strict=True):
                 entailed = row[self.entailment]
                 # A model with two labels cannot say "neutral", so its no is final.
                 denied = 1 - entailed if self.contradiction is None else row[self.contradiction]
                 found[pair] = entailed, denied
         return found
+
+    def encode(self, pairs: Sequence[Pair]) -> Any:
+        options = {"padding": len(pairs) > 1, "return_tensors": "pt"}
+        if self.joins:
+            return self.tokenizer.pad({"input_ids": [self._joined(*p) for p in pairs]}, **options)
+        return self._tokens(self.max_tokens, *map(list, zip(*pairs, strict=True)), **options)
+
+    def _joined(self, premise: str, statement: str) -> list[int]:
+        """MiniCheck reads one text, in which an end-of-sequence token closes each part."""
+        said = self._tokens(self.max_tokens // 2, statement, add_special_tokens=False).input_ids
+        text = f"predict: {premise}" if self.writes else premise
+        read = self._tokens(self.max_tokens - len(said) - 1, text).input_ids
+        return [*read, *said, self.tokenizer.eos_token_id]
+
+    def _tokens(self, limit: int, *texts: str | list[str], **options: Any) -> Any:
+        return self.tokenizer(
+            *texts, truncation=True, max_length=limit, split_special_tokens=True, **options
+        )
+
+    def _logits(self, inputs: Any) -> torch.Tensor:
+        if not self.writes:
+            return self.model(**inputs).logits
+        first = self.model.generation_config.decoder_start_token_id
+        start = torch.full_like(inputs.input_ids[:, :1], first)
+        digits = [self.tokenizer.encode(digit, add_special_tokens=False)[0] for digit in "01"]
+        return self.model(**inputs, decoder_input_ids=start).logits[:, 0, digits]

@@ -1,4 +1,4 @@
-"""The default judge: an NLI model reads the few relevant windows, and word overlap backs it up.
+"""The `overlap` judge: an NLI model reads the few relevant windows, and word overlap backs it up.
 
 A small NLI model calls many supported sentences neutral, if only for a "this is why". Overlap
 recognises those, but is blind to a "not" or another number. So each covers the other's blind spot.
@@ -7,15 +7,10 @@ recognises those, but is blind to a "not" or another number. So each covers the 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..checks import Check
 from . import evidence
-
-if TYPE_CHECKING:
-    from .model import NliModel
+from .reader import Reader
 
 METHOD = 3  # raise it with any change here or in evidence.py, or cached verdicts go stale
 
@@ -45,22 +40,10 @@ class Signals:
         return self.overlap + weight * self.entailment >= threshold
 
 
-class NliJudge:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        # A folder may be trained again under the same name.
-        files = sorted(path for path in Path(name).glob("*") if path.is_file())
-        stamps = [
-            (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files
-        ]
-        self.identity = json.dumps([METHOD, stamps or name])
-        self.inferred: dict[tuple[str, str], tuple[float, float]] = {}
-
-    @cached_property
-    def model(self) -> "NliModel":
-        from .model import NliModel
-
-        return NliModel(self.name)
+class OverlapJudge:
+    def __init__(self, name: str, model: str) -> None:
+        self.name, self.reader = name, Reader(model)
+        self.identity = json.dumps([METHOD, self.reader.identity])
 
     def supports(self, checks: Sequence[Check]) -> list[bool | None]:
         return [each.supported() for each in self.signals(checks)]
@@ -76,10 +59,8 @@ class NliJudge:
                 pairs[check] = premise, check.statement
             else:
                 found[check] = Signals(0, 0, 0, clashes=False)
-        # One citation alone often gives the premise that all of them gave together.
-        if new := [pair for pair in pairs.values() if pair not in self.inferred]:
-            self.inferred |= self.model.infer(new)
-        for check, pair in pairs.items():
+        readings = self.reader.read(pairs.values())
+        for (check, pair), reading in zip(pairs.items(), readings, strict=True):
             clashes, adds = evidence.clashes(check, pair[0]), evidence.adds(check, pair[0])
-            found[check] = Signals(*self.inferred[pair], evidence.overlap(check), clashes, adds)
+            found[check] = Signals(*reading, evidence.overlap(check), clashes, adds)
         return [found[check] for check in checks]

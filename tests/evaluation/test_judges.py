@@ -5,8 +5,9 @@ import pytest
 from webgpt.data import UserError
 from webgpt.evaluation import judges, load_judge
 from webgpt.evaluation.checks import Check, Passage
-from webgpt.evaluation.judges import CachedJudge, evidence
-from webgpt.evaluation.judges.overlap import NliJudge, Signals
+from webgpt.evaluation.judges import evidence
+from webgpt.evaluation.judges.cache import CachedJudge
+from webgpt.evaluation.judges.overlap import Signals
 from webgpt.evaluation.judges.remote import read_verdict
 
 FILLER = " ".join(f"Gardeners water bed {number} every morning." for number in range(300))
@@ -104,7 +105,7 @@ def test_overlap_helps_only_where_nothing_speaks_against_it():
 
 
 def test_only_a_real_question_loads_the_model(tmp_path):
-    judge = load_judge(str(tmp_path / "absent"))
+    judge = load_judge(f"overlap:{tmp_path}/absent")
     easy = [check("Owls hoot.", "Cats purr. Owls hoot."), check("Owls hoot.", " ")]
     easy.append(check("Owls hoot.", "Owls hoot. That is false."))
     assert judge.supports(easy) == [True, False, False]
@@ -124,7 +125,7 @@ def test_labels_come_from_the_config_and_a_changed_folder_is_judged_anew(tiny_en
         model.classifier.bias.data[-1] = 9
         model.save_pretrained(tmp_path / "nli")
         AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(tmp_path / "nli")
-        return load_judge(str(tmp_path / "nli"))
+        return load_judge(f"overlap:{tmp_path}/nli")
 
     checks = [check("Ice melts " * 200, "Bees fly."), check("Bees fly far.", "Bees fly far away.")]
     for labels, verdicts in {
@@ -150,7 +151,7 @@ class Scripted:
 
 
 def test_the_cache_keeps_verdicts_by_judge_and_no_failures(tmp_path, monkeypatch):
-    monkeypatch.setattr(judges, "CHUNK", 2)
+    monkeypatch.setattr("webgpt.evaluation.judges.cache.CHUNK", 2)
 
     def asked(identity, text="text"):
         inner = Scripted()
@@ -187,5 +188,5 @@ def test_the_default_judge_reads_meaning_in_a_long_reference():
         "The bridge is made of wood.": False,
         "Penguins live in Antarctica.": False,
     }
-    verdicts = NliJudge(judges.DEFAULT_JUDGE).supports([check(each, text) for each in expected])
+    verdicts = load_judge(judges.DEFAULT_JUDGE).supports([check(each, text) for each in expected])
     assert dict(zip(expected, verdicts, strict=True)) == expected

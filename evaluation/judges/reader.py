@@ -1,0 +1,37 @@
+"""A model that loads when it is first needed, and reads no pair twice."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .model import NliModel
+
+Pair = tuple[str, str]  # a premise and a statement
+Reading = tuple[float, float]  # the probabilities of entailment and of contradiction
+
+
+class Reader:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        # A folder may be trained again under the same name.
+        files = sorted(path for path in Path(name).glob("*") if path.is_file())
+        stamps = [
+            (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files
+        ]
+        self.identity = stamps or name
+        self.known: dict[Pair, Reading] = {}
+
+    @cached_property
+    def model(self) -> "NliModel":
+        from .model import NliModel
+
+        return NliModel(self.name)
+
+    def read(self, pairs: Iterable[Pair]) -> list[Reading]:
+        pairs = list(pairs)
+        # One citation alone often gives the premise that all of them gave together.
+        if new := [pair for pair in pairs if pair not in self.known]:
+            self.known |= self.model.infer(new)
+        return [self.known[pair] for pair in pairs]
