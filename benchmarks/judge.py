@@ -1,13 +1,13 @@
-"""How well an NLI judge agrees with people, and whether it notices a sentence that was spoilt.
+"""How well judges agree with people, and whether they notice a sentence that was spoilt.
 
-    python benchmarks/judge.py [--judge MODEL] [--store FILE]
+    python benchmarks/judge.py [PART...] [--judge NAME]... [--sample N] [--store FILE]
 
-`$WEBGPT_TEST_DATA/datasets/eli5` holds `alce-eli5.json` and `webgpt-answers/`, which is the `data/`
-folder of timchen0618/LFQA-Verification. Thresholds are fitted on every third question, and all
-figures are over the others.
+docs/scoring.md lists the files that `$WEBGPT_TEST_DATA/datasets` must hold. The judges' thresholds
+were fitted on every third question of `webgpt-answers`, and no figure here uses those questions.
 """
 
 import argparse
+import gzip
 import json
 import os
 import random
@@ -19,22 +19,24 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from webgpt.cli.models import prepare_for_models
+from webgpt.data.citations import statements
 from webgpt.data.files import read_json, write_text
-from webgpt.data.progress import progress
-from webgpt.evaluation import DEFAULT_JUDGE
+from webgpt.data.progress import note, progress
 from webgpt.evaluation.checks import Check, Passage
-from webgpt.evaluation.judges.evidence import overlap, word_overlap
-from webgpt.evaluation.judges.overlap import THRESHOLD, NliJudge, Signals
+from webgpt.evaluation.judges import DEFAULT_JUDGE, OVERLAP, local_judge
+from webgpt.evaluation.judges.entailment import overlap
 from webgpt.evaluation.metrics import RESAMPLES
 
-DATA = Path(os.environ.get("WEBGPT_TEST_DATA", "../shared")) / "datasets" / "eli5"
+DATASETS = Path(os.environ.get("WEBGPT_TEST_DATA", "../shared")) / "datasets"
+DATA = DATASETS / "eli5"
 SYSTEMS = ("webgpt", "gpt3_wdoc", "gpt3_whudoc", "alpaca_wdoc", "gpt3", "alpaca")
 EDITS_EACH = 100
-ADDITIONS_EACH = 50
+CHUNK = 128  # sentences between two saves
 CLAIM_QUESTIONS = slice(100, 130)  # the first ones served to develop the method
 NUMBER = re.compile(r"(?<=[ $(])\d+(?![\w-]|[.,]\d)")
 CLAUSES = (
@@ -61,6 +63,7 @@ class Row:
 Method = Callable[[Row], bool]
 
 
+@cache
 def labelled_sentences() -> list[Row]:
     """Each sentence with all its system's documents, if two of its three labels agree."""
     rows = []
@@ -77,6 +80,66 @@ def labelled_sentences() -> list[Row]:
                 if votes > 1:
                     rows.append(Row(question, Check(text, passages), label, system))
     return rows
+
+
+def split() -> tuple[list[Row], list[Row]]:
+    """The sentences of the fitting questions, and those of the others."""
+    rows = labelled_sentences()
+    third = sorted({row.question for row in rows})[::3]
+    fitting = [row for row in rows if row.question in third]
+    return fitting, [row for row in rows if row.question not in third]
+
+
+def sampled(items: list[Any], count: int | None) -> list[Any]:
+    """A smaller sample is the start of a larger one, so stored probabilities serve both."""
+    return random.Random(0).sample(items, len(items))[:count]
+
+
+def support_set(name: str) -> list[dict[str, Any]]:
+    path = DATASETS / "support" / name
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def labelled(number: int, claim: str, texts: list[str], supported: bool, title: str = "") -> Row:
+    check = Check(claim, tuple(Passage(text, title) for text in texts))
+    return Row(number, check, "supported" if supported else "unsupported")
+
+
+def near_misses() -> list[Row]:
+    return [
+        labelled(number, statement.text, row["references"], row["supported"])
+        for number, row in enumerate(support_set("near-misses.jsonl"))
+        for statement in statements(row["answer"])
+    ]
+
+
+def other_sets() -> dict[str, list[Row]]:
+    """WiCE's "partially supported" counts as unsupported."""
+    return {
+        "FEVER": [
+            labelled(n, row["claim"], row["evidence"], row["label"] == "SUPPORTS")
+            for n, row in enumerate(support_set("fever-validation.jsonl.gz"))
+        ],
+        "Fool Me Twice": [
+            labelled(
+                n,
+                row["text"],
+                [each["text"] for each in row["gold_evidence"]],
+                row["label"] == "SUPPORTS",
+                row["wikipedia_page"],
+            )
+            for n, row in enumerate(support_set("fool-me-twice-dev.jsonl.gz"))
+        ],
+        "AttributionBench": [
+            labelled(n, row["claim"], row["references"], row["attribution_label"] == "attributable")
+            for n, row in enumerate(support_set("attributionbench-dev.jsonl.gz"))
+        ],
+        "WiCE": [
+            labelled(n, row["claim"], ["\n".join(row["evidence"])], row["label"] == "supported")
+            for n, row in enumerate(support_set("wice-dev.jsonl.gz"))
+        ],
+    }
 
 
 def add_not(check: Check) -> str:
@@ -127,7 +190,7 @@ def edited(rows: list[Row], edit: Callable[[Check], str], count: int) -> list[tu
         for row in rows
         if row.label == "supported" and (text := edit(row.check)) != row.check.statement
     ]
-    return random.Random(0).sample(pairs, min(count, len(pairs)))
+    return sampled(pairs, count)
 
 
 def claims(shift: int) -> list[Row]:
@@ -140,19 +203,40 @@ def claims(shift: int) -> list[Row]:
     ]
 
 
-def measure(name: str, rows: list[Row], store: Path | None) -> dict[Check, Signals]:
-    judge, checks, signals = NliJudge(name), [row.check for row in rows], []
-    stored = read_json(store) if store and store.exists() else {"version": 1, "models": {}}
-    judge.inferred = {(a, b): (e, c) for a, b, e, c in stored["models"].get(name, [])}
-    known, started = len(judge.inferred), time.process_time()
-    for start in progress("Judging", range(0, len(checks), 64)):
-        before = len(judge.inferred)
-        signals += judge.signals(checks[start : start + 64])
-        if store and len(judge.inferred) > before:
-            stored["models"][name] = [[*pair, *found] for pair, found in judge.inferred.items()]
-            write_text(store, json.dumps(stored))
-    print(f"{len(judge.inferred) - known} passes, {time.process_time() - started:.0f} CPU seconds")
-    return dict(zip(checks, signals, strict=True))
+class Judges:
+    """The judges under test, and two baselines. `store` keeps their models' probabilities."""
+
+    def __init__(self, names: list[str], store: Path | None) -> None:
+        self.judges, self.store = [local_judge(name) for name in names], store
+        self.stored = read_json(store) if store and store.exists() else {"version": 1, "models": {}}
+        for judge in self.judges:
+            known = self.stored["models"].get(judge.reader.name, [])
+            judge.reader.known = {(a, b): (e, c) for a, b, e, c in known}
+        self.columns = [*names, "The first's model alone, at 0.5", "Overlap alone"]
+        self.overlap = cache(overlap)
+        self.enough = fit(split()[0], lambda row, at: self.overlap(row.check) >= at)
+
+    def methods(self, rows: list[Row]) -> list[Method]:
+        """One for each column, which has judged these rows."""
+        found = [self._signals(judge, [row.check for row in rows]) for judge in self.judges]
+        return [
+            *(lambda row, each=each: each[row.check].supported() for each in found),
+            lambda row: found[0][row.check].entailment >= 0.5,
+            lambda row: self.overlap(row.check) >= self.enough,
+        ]
+
+    def _signals(self, judge: Any, checks: list[Check]) -> dict[Check, Any]:
+        reader, signals = judge.reader, []
+        known, started = len(reader.known), time.process_time()
+        for start in progress("Judging", range(0, len(checks), CHUNK)):
+            signals += judge.signals(checks[start : start + CHUNK])
+            if self.store and len(reader.known) > known:
+                rows = [[*pair, *reading] for pair, reading in reader.known.items()]
+                self.stored["models"][reader.name] = rows
+                write_text(self.store, json.dumps(self.stored))
+        if passes := len(reader.known) - known:
+            note(f"{judge.name}: {passes} passes, {time.process_time() - started:.0f} CPU seconds")
+        return dict(zip(checks, signals, strict=True))
 
 
 def resampled(rows: Sequence[Row], values: Iterable[bool], questions: list[int]) -> np.ndarray:
@@ -196,38 +280,26 @@ def show(label: str, cells: Iterable[np.ndarray | str], digits: int = 2) -> None
     print("|", " | ".join([label, *(c if isinstance(c, str) else text(c) for c in cells)]), "|")
 
 
-def fitted_methods(rows: list[Row], signals: dict[Check, Signals]) -> dict[str, Method]:
-    of_words, of_pairs = cache(word_overlap), cache(overlap)
-    words = fit(rows, lambda row, at: of_words(row.check) >= at)
-    pairs = fit(rows, lambda row, at: of_pairs(row.check) >= at)
-    alone = fit(rows, lambda row, at: signals[row.check].entailment >= at)
-    best = fit(rows, lambda row, at: signals[row.check].supported(threshold=at))
-    print(f"Fitted thresholds: words {words}, words and pairs {pairs}, entailment {alone}")
-    print(f"The judge's best threshold there is {best}; it uses {THRESHOLD}\n")
-    return {
-        "Judge": lambda row: signals[row.check].supported(),
-        "Word overlap": lambda row: of_words(row.check) >= words,
-        "Overlap of words and pairs": lambda row: of_pairs(row.check) >= pairs,
-        "Entailment alone": lambda row: signals[row.check].entailment >= alone,
-    }
-
-
-def show_agreement(rows: list[Row], methods: dict[str, Method]) -> None:
+def show_people(judges: Judges, count: int | None) -> None:
+    rows = sampled(split()[1], count)
+    methods = judges.methods(rows)
     clear = [row for row in rows if row.label != "partially"]
     for label, chosen in (("Partially as unsupported", rows), ("Partially left out", clear)):
-        found = [balanced_accuracy(chosen, method) for method in methods.values()]
+        found = [balanced_accuracy(chosen, method) for method in methods]
         show(f"{label}, {len(chosen)} sentences", found, digits=3)
-        show("The judge's lead", ["", *(found[0] - each for each in found[1:])], digits=3)
+        show("The first's lead", ["", *(found[0] - each for each in found[1:])], digits=3)
+    for label in dict.fromkeys(row.label for row in rows):
+        group = [row for row in rows if row.label == label]
+        show(f"Accepted of {len(group)} {label}", [rate(group, each) for each in methods])
+    show_ranking(rows, methods)
 
 
-def show_ranking(rows: list[Row], methods: dict[str, Method]) -> None:
+def show_ranking(rows: list[Row], methods: list[Method]) -> None:
     groups = {name: [row for row in rows if row.system == name] for name in SYSTEMS}
     people = {
         name: rate(group, lambda row: row.label == "supported") for name, group in groups.items()
     }
-    rates = {
-        name: [rate(group, each) for each in methods.values()] for name, group in groups.items()
-    }
+    rates = {name: [rate(group, each) for each in methods] for name, group in groups.items()}
     for name in SYSTEMS:
         show(f"{name}; people: {people[name][0]:.2f}", rates[name])
     alike = [
@@ -240,42 +312,64 @@ def show_ranking(rows: list[Row], methods: dict[str, Method]) -> None:
     show("Pairs of systems in people's order", [f"{count} of 15" for count in alike])
 
 
+def show_near_misses(judges: Judges, count: int | None) -> None:
+    rows = near_misses()[:count]
+    methods = judges.methods(rows)
+    for label in ("supported", "unsupported"):
+        group = [row for row in rows if row.label == label]
+        right = [sum(each(row) == (label == "supported") for row in group) for each in methods]
+        show(f"Near misses, {label}", [f"{each} of {len(group)}" for each in right])
+
+
+def show_sets(judges: Judges, count: int | None) -> None:
+    for name, every in other_sets().items():
+        rows = sampled(every, count)
+        found = [balanced_accuracy(rows, each) for each in judges.methods(rows)]
+        show(f"{name}, {len(rows)} of {len(every)}", found)
+
+
+def show_edits(judges: Judges, count: int | None) -> None:
+    """The share rejected after an edit, of the sentences that a method accepted before it."""
+    falsified = (add_not, drop_not, called_false, new_number, borrowed_number)
+    for edit in (*falsified, invented_clause, invented_source):
+        pairs = edited(split()[1], edit, count or EDITS_EACH)
+        methods = judges.methods([row for pair in pairs for row in pair])
+        kept = [([after for before, after in pairs if each(before)], each) for each in methods]
+        label = f"Rejected after {edit.__name__}, {len(kept[0][0])} of {len(pairs)}"
+        show(label, [1 - rate(*each) if each[0] else "" for each in kept])
+
+
+def show_claims(judges: Judges, count: int | None) -> None:
+    for shift, source in enumerate(("their answer", "another answer")):
+        rows = sampled(claims(shift), count)
+        found = [rate(rows, each) for each in judges.methods(rows)]
+        show(f"{len(rows)} claims accepted from {source}", found)
+
+
+PARTS = {
+    "near-misses": show_near_misses,
+    "people": show_people,
+    "sets": show_sets,
+    "edits": show_edits,
+    "claims": show_claims,
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--judge", default=DEFAULT_JUDGE, help="an NLI model or folder")
-    parser.add_argument("--store", type=Path, help="keeps the model's probabilities between runs")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
+    parser.add_argument("--judge", action="append", help="default: the default judge and overlap")
+    parser.add_argument("--sample", type=int, help="a seeded sample of this size from each set")
+    parser.add_argument("--store", type=Path, help="keeps the models' probabilities between runs")
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
     prepare_for_models()
 
-    rows = labelled_sentences()
-    third = sorted({row.question for row in rows})[::3]
-    fitting = [row for row in rows if row.question in third]
-    held_out = sorted((row for row in rows if row.question not in third), key=lambda r: r.question)
-    edits = {
-        each.__name__: edited(held_out, each, EDITS_EACH)
-        for each in (add_not, drop_not, new_number, borrowed_number)
-    } | {
-        each.__name__: edited(held_out, each, ADDITIONS_EACH)
-        for each in (invented_clause, invented_source, called_false)
-    }
-    own, other = claims(0), claims(1)
-    changed = [after for pairs in edits.values() for _, after in pairs]
-    judged = [*fitting, *changed, *own, *other, *held_out]
-    methods = fitted_methods(fitting, measure(arguments.judge, judged, arguments.store))
-
-    show(arguments.judge, methods)
-    show_agreement(held_out, methods)
-    show_ranking(held_out, methods)
-    for name, pairs in edits.items():  # of the sentences that a method accepted before the edit
-        kept = [
-            ([after for before, after in pairs if each(before)], each) for each in methods.values()
-        ]
-        show(
-            f"Rejected after {name}, {len(kept[0][0])} of {len(pairs)}",
-            [1 - rate(*each) for each in kept],
-        )
-    show(f"{len(own)} claims accepted from their answer", [rate(own, m) for m in methods.values()])
-    show("From another answer", [rate(other, each) for each in methods.values()])
+    judges = Judges(arguments.judge or [DEFAULT_JUDGE, OVERLAP], arguments.store)
+    show("", judges.columns)
+    for part in arguments.parts or PARTS:
+        PARTS[part](judges, arguments.sample)
 
 
 if __name__ == "__main__":

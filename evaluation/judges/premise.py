@@ -1,4 +1,4 @@
-"""What a model reads of the passages, and how many of a statement's words they hold."""
+"""What a model reads of the passages: all of short ones, and the best sentences of long ones."""
 
 import textwrap
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from ...data.text import sentences
 from ...env.terms import query_terms
 from ..checks import Check
 
-WHOLE_CHARS = 700
-PART_CHARS = 700
+WHOLE_CHARS = 1300  # two quotes fit
+EXCERPT_CHARS = 700  # a shorter excerpt misses support, and a longer one takes longer
 WINDOW_CHARS = 600  # a longer sentence is cut into windows
 TITLE_CHARS = 150
 
@@ -29,7 +29,7 @@ def premise(check: Check) -> str:
         for text, terms in _split(passage.text)
     ]
     if sum(len(each.text) for each in windows) > WHOLE_CHARS:
-        windows = _best(said, windows)
+        windows = _excerpt(said, windows)
     missing = said.difference(*(each.terms for each in windows))
     parts = []
     for number in dict.fromkeys(each.passage for each in windows):
@@ -43,39 +43,31 @@ def premise(check: Check) -> str:
 
 @lru_cache(maxsize=256)
 def _split(text: str) -> list[tuple[str, frozenset[str]]]:
-    found = sentences(" ".join(text.split()))
-    parts = [part for each in found for part in textwrap.wrap(each, WINDOW_CHARS)]
+    unwrapped = " ".join(text.split())  # a quote's line breaks may fall inside its sentences
+    parts = [part for each in sentences(unwrapped) for part in textwrap.wrap(each, WINDOW_CHARS)]
     return [(part, frozenset(query_terms(part))) for part in parts]
 
 
-def _best(said: set[str], windows: list[Window]) -> list[Window]:
+def _excerpt(said: set[str], windows: list[Window]) -> list[Window]:
+    """The windows that hold most of the statement's words, and their neighbours, in order."""
     shared = [said & each.terms for each in windows]
-    chosen: list[int] = []
-    left, room = set(said), PART_CHARS
+    first = max(range(len(windows)), key=lambda i: (len(shared[i]), -len(windows[i].terms)))
+    if shared[first] == said:  # only its context is of use, which may deny it
+        shared = [set() for _ in windows]
+    chosen, left, room = [first], said - shared[first], EXCERPT_CHARS - len(windows[first].text)
 
-    def worth(index: int) -> tuple[int, int, int]:
-        near = any(
-            abs(index - other) == 1 and windows[index].passage == windows[other].passage
-            for other in chosen
-        )
-        return 4 * len(shared[index] & left) + len(shared[index]) + 2 * near, near, -index
+    def worth(index: int) -> int:
+        passage = windows[index].passage
+        near = any(abs(index - i) == 1 and windows[i].passage == passage for i in chosen)
+        return 4 * len(shared[index] & left) + len(shared[index]) + 2 * near
 
-    while fitting := [i for i, w in enumerate(windows) if len(w.text) <= room and i not in chosen]:
-        best = max(fitting, key=worth)
-        if chosen and not worth(best)[0]:
-            break
+    while fitting := [
+        index
+        for index, each in enumerate(windows)
+        if len(each.text) <= room and index not in chosen and worth(index)
+    ]:
+        best = max(fitting, key=lambda i: (worth(i), -abs(i - first), i))
         chosen.append(best)
         left -= shared[best]
         room -= len(windows[best].text)
     return [windows[index] for index in sorted(chosen)]
-
-
-def overlap(check: Check) -> float:
-    said = set(query_terms(check.statement))
-    quoted = " ".join(f"{each.title} {each.text}" for each in check.passages)
-    return len(said.intersection(query_terms(quoted))) / max(len(said), 1)
-
-
-def is_verbatim(check: Check) -> bool:
-    said = " ".join(check.statement.split())
-    return any(said == text for each in check.passages for text, _ in _split(each.text))
