@@ -24,15 +24,16 @@ class NliModel:
         labels = [str(label).casefold() for _, label in sorted(config.id2label.items())]
         # MiniCheck's T5 writes 0 or 1, and its classifiers have these two labels, without names.
         self.writes: bool = config.is_encoder_decoder and not is_classifier(config)
-        numbered = self.writes or [each.removeprefix("label_") for each in labels] == ["0", "1"]
+        unnamed = [each.removeprefix("label_") for each in labels] == ["0", "1"]
+        numbered = self.writes or (unnamed and is_classifier(config))
 
         def find(starts: tuple[str, ...]) -> int | None:
             return next((i for i, label in enumerate(labels) if label.startswith(starts)), None)
 
         if (entailment := 1 if numbered else find(ENTAILED)) is None or len(labels) < 2:
             raise UserError(
-                f"{name} cannot judge: it needs an `entailment` label, or the labels 0 and 1, "
-                f"and has {', '.join(labels[:5])}"
+                f"{name} cannot judge: it must be a classifier with an `entailment` label or "
+                f"the labels 0 and 1, and has {', '.join(labels[:5])}"
             )
         self.entailment, self.contradiction = entailment, None if numbered else find(CONTRADICTED)
         self.tokenizer: Any = load_tokenizer(name)
@@ -89,5 +90,8 @@ class NliModel:
             return self.model(**inputs).logits
         first = self.model.generation_config.decoder_start_token_id
         start = torch.full_like(inputs.input_ids[:, :1], first)
+        logits = self.model(**inputs, decoder_input_ids=start).logits[:, 0]
         digits = [self.tokenizer.encode(digit, add_special_tokens=False)[0] for digit in "01"]
-        return self.model(**inputs, decoder_input_ids=start).logits[:, 0, digits]
+        if not set(digits).intersection(logits.argmax(-1).tolist()):
+            raise UserError(f"{self.model.name_or_path} cannot judge: it writes neither 0 nor 1")
+        return logits[:, digits]
