@@ -1,6 +1,7 @@
 """`webgpt answer`."""
 
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,12 +12,12 @@ from .run import AsJson
 from .web import SearchOption, chosen_web
 
 if TYPE_CHECKING:
-    from ..data.records import Episode
+    from ..data.records import Episode, Reference
+    from ..env.browser import Browser
+    from ..evaluation.answerer import Phase, Watcher
 
-NOTHING_FOUND = {
-    "nonsense": "No answer: the model judged the question to be nonsense.",
-    "controversial": "No answer: the model judged the question to be controversial.",
-}
+REFUSED = ("nonsense", "controversial")
+STEP_CHARS = 90
 
 
 def answer(
@@ -34,14 +35,19 @@ def answer(
     model: systems.ModelOption = None,
     base_url: systems.BaseUrlOption = None,
     recipe: systems.RecipeOption = None,
-    overrides: systems.RemoteOverrides = None,
+    overrides: systems.Overrides = None,
+    browse: systems.BrowseOption = None,
+    sentences: systems.SentencesOption = None,
+    check: systems.CheckOption = True,
     out: Annotated[Path | None, typer.Option(help="Write answer records to this file.")] = None,
     demonstrations: Annotated[
-        Path | None, typer.Option(help="Write the remote model's episodes here, for cloning.")
+        Path | None, typer.Option(help="Write the episodes here, for cloning.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Answer with a run's best of n episodes, or with a remote model, and list the cited quotes.
+    """Answer from a corpus, and list the cited quotes. No run is needed.
+
+    Example: webgpt answer "Why is the sky blue?" --corpus corpus
 
     Example: webgpt answer "Why is the sky blue?" --run runs/starter -n 8
 
@@ -55,8 +61,8 @@ def answer(
 
     if bool(question and question.strip()) == bool(questions):
         raise UserError("give either a question or --questions FILE")
-    if demonstrations and not model:
-        raise UserError("--demonstrations needs a teacher: give --model openai:NAME")
+    if demonstrations and run and not model:
+        raise UserError("--demonstrations needs a teacher: give --model, or --corpus and no --run")
     rows = (
         read_questions(questions)
         if questions
@@ -70,21 +76,24 @@ def answer(
         check_writable(demonstrations, out)
 
     corpus = chosen_web(corpus, search)
-    choice = systems.Choice(run, model, base_url, corpus, n, policy, seed, recipe, overrides)
+    choice = systems.Choice(
+        run, model, base_url, corpus, n, policy, seed, recipe, overrides, browse, sentences, check
+    )
+    choice.check()
+    watcher = None if questions or choice.is_run else _commentary()
     system = choice.open()
-    is_run = isinstance(system, systems.RunSystem)
     file = demonstrations or out
     saved = file and file.with_name(f"{file.name}.progress")
-    if is_run and not is_live_web(system.corpus):
-        episodes, saved = system.run.answer(texts, n, seed), None
-    else:  # a server or a live web can stop the work, so answers are saved as they come
-        found = system.answer(texts, saved)
+    if choice.is_run and not is_live_web(system.corpus):
+        episodes, saved = system.answerer.answer(texts, n, seed), None
+    else:  # the work is slow, or a server can stop it, so answers are saved as they come
+        found = system.answer(texts, saved, watcher)
         episodes = [found[each] for each in texts if each in found]
 
     answers = [each.plain() for each in episodes]
     if out:
         write_records(out, answers)
-    if saved and is_run:  # a remote model's episodes were paid for, and are kept
+    if saved and not system.remote:  # a remote model's episodes were paid for, and are kept
         saved.unlink(missing_ok=True)
     if demonstrations:
         _write_demonstrations(demonstrations, episodes)
@@ -107,15 +116,43 @@ def _write_demonstrations(path: Path, episodes: list["Episode"]) -> None:
     note(f"{path}: {len(kept)} demonstration(s); {len(episodes) - len(kept)} cited nothing")
 
 
+def _commentary() -> "Watcher":
+    """Tells of the first sample's work on stderr."""
+    from ..data.progress import note
+    from ..evaluation.answerer import Watcher
+
+    class Commentary(Watcher):
+        def step(self, sample: int, browser: "Browser") -> None:
+            if sample == 0:
+                command = browser.steps[-1].command
+                if command.startswith("Clicked on link"):
+                    command += f": {browser.view.document.title}"
+                note(f"  {shorten(systems.printable(command), STEP_CHARS, placeholder=' …')}")
+
+        def phase(self, name: "Phase") -> None:
+            note(f"  {name.capitalize()} …")
+
+    note("Loading the models …")
+    return Commentary()
+
+
 def _cited(episode: "Episode", with_question: bool) -> str:
+    from ..evaluation.answerer import nearest_passages
+
     parts = [f"Q: {episode.question}"] if with_question else []
-    if not episode.answer:
-        plain = "No answer: the model found nothing in this corpus to answer from."
-        return "\n\n".join([*parts, NOTHING_FOUND.get(episode.stop_reason, plain)])
-    references = [
-        f'[{number}] {each.title}\n    {each.url}\n    "{" ".join(each.extract.split())}"'
-        for number, each in enumerate(episode.references, start=1)
-    ]
-    # On one line, an answer cannot pass for the list below it.
-    text = " ".join(episode.answer.split())
-    return "\n\n".join([*parts, text, "\n".join(["References", *references])])
+    if episode.answer:
+        # On one line, an answer cannot pass for the list below it.
+        parts.append(" ".join(episode.answer.split()))
+        numbered = enumerate(episode.references, start=1)
+        parts.append("\n".join(["References", *(_source(f"[{n}]", each) for n, each in numbered)]))
+    elif episode.stop_reason in REFUSED:
+        parts.append(f"No answer: the model judged the question to be {episode.stop_reason}.")
+    else:
+        parts.append("No answer: not found in these pages.")
+        if nearest := nearest_passages(episode):
+            parts.append("\n".join(["Nearest passages", *(_source(" - ", e) for e in nearest)]))
+    return "\n\n".join(parts)
+
+
+def _source(mark: str, source: "Reference") -> str:
+    return f'{mark} {source.title}\n    {source.url}\n    "{" ".join(source.extract.split())}"'

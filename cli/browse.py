@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..data.errors import UserError
+from .models import prepare_for_models
 from .web import SearchOption, required_web
 
 if TYPE_CHECKING:
@@ -106,9 +107,11 @@ def browse(
         raise UserError(f"the question has more than {MAX_QUESTION_CHARS} characters")
     settings = with_overrides(BrowserSettings(), overrides or [])
     web = open_web(required_web(corpus, search), interactive=sys.stdin.isatty())
+    if settings.reranker:
+        prepare_for_models()
     browser = Browser(question, web, settings)
     if sys.stdin.isatty():
-        note(COMMANDS)
+        note(COMMANDS + " | End: Not found" * settings.not_found)
     while not browser.done:
         if not as_json:
             print(browser.observation(), end="", flush=True)

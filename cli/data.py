@@ -7,6 +7,7 @@ import typer
 
 from ..data.errors import UserError
 from .browse import BrowserOverrides, CorpusOption
+from .models import prepare_for_models
 
 data_app = typer.Typer(
     help="Make training data.\n\n"
@@ -73,25 +74,39 @@ def derive(
     partial: Annotated[
         bool, typer.Option("--partial", help="Leave out unreached evidence, and what cites it.")
     ] = False,
+    expert: Annotated[
+        bool, typer.Option("--expert", help="The expert browses; questions need no evidence.")
+    ] = False,
     overrides: BrowserOverrides = None,
 ) -> None:
-    """Turn questions with known evidence into browsing demonstrations.
+    """Turn questions into browsing demonstrations, from their known evidence or by the expert.
 
     Example: webgpt data derive questions.jsonl --corpus corpus --out demonstrations.jsonl
+
+    Example: webgpt data derive questions.txt --expert --corpus corpus --out demonstrations.jsonl
     """
     from ..data.files import check_writable, write_records
     from ..data.progress import progress
     from ..data.questions import read_questions
     from ..data.records import BrowserSettings
     from ..data.settings import with_overrides
+    from ..env.demos.expert import EXPERT_BROWSER, expert_demonstrations
     from ..env.derive import derive_demonstrations
     from ..env.webs import open_web
 
-    settings = with_overrides(BrowserSettings(), overrides or [])
+    if expert and partial:
+        raise UserError("--partial is for known evidence, not for --expert")
+    settings = with_overrides(EXPERT_BROWSER if expert else BrowserSettings(), overrides or [])
     web, rows = open_web(corpus), read_questions(questions)
     check_writable(out, questions)
+    if expert or settings.reranker:
+        prepare_for_models()
     with progress("derive", rows) as bar:
-        episodes, unreached = derive_demonstrations(bar, web, settings, limit, partial=partial)
+        episodes, unreached = (
+            expert_demonstrations(bar, web, settings, limit)
+            if expert
+            else derive_demonstrations(bar, web, settings, limit, partial=partial)
+        )
     reasons = "; ".join(f"{reason}: {count}" for reason, count in unreached.most_common())
     if not episodes:
         raise UserError(f"{questions}: no row gave a demonstration ({reasons})")

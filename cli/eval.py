@@ -45,7 +45,10 @@ def _command(name: str) -> Callable[..., None]:
         seed: systems.SeedOption = 0,
         base_url: systems.BaseUrlOption = None,
         recipe: systems.RecipeOption = None,
-        overrides: systems.RemoteOverrides = None,
+        overrides: systems.Overrides = None,
+        browse: systems.BrowseOption = None,
+        sentences: systems.SentencesOption = None,
+        check: systems.CheckOption = True,
         judge: Annotated[
             str | None,
             typer.Option(help="An NLI model, openai:NAME, or none.", hidden=name != "eli5"),
@@ -60,8 +63,10 @@ def _command(name: str) -> Callable[..., None]:
         from ..evaluation.pairing import join, read_system
         from . import checks
 
-        if bool(answers) == bool(run or model):
-            raise UserError("give one of --run RUN, --model openai:NAME and --answers FILE")
+        if (answers and (run or model)) or not (answers or run or model or corpus or search):
+            raise UserError("give one of --run RUN, --corpus CORPUS and --answers FILE")
+        if answers and (browse or sentences or not check):
+            raise UserError("--browse, --sentences and --no-check are not for --answers")
         if answers and (corpus or search or n or recipe or overrides):
             raise UserError("--corpus, --search, -n, --recipe and --set are not for --answers")
         if judge and name != "eli5":
@@ -75,7 +80,7 @@ def _command(name: str) -> Callable[..., None]:
         if answers:
             label, given = read_system(answers, system)
             joined = join(every, given)
-            found, scripted = joined.found, []
+            found, scripted, unchecked = joined.found, [], []
             if not any(text in found for text in texts):
                 raise UserError(f"{answers}: no answer is to one of these questions of {file}")
             results.claim_folder(out, name, [file, answers])
@@ -83,23 +88,25 @@ def _command(name: str) -> Callable[..., None]:
             facts = {"corpus": None, "unmatched": joined.unmatched, "repeated": joined.repeated}
         else:
             corpus = chosen_web(corpus, search)
-            choice = systems.Choice(
-                run, model, base_url, corpus, n, policy, seed, recipe, overrides
-            )
+            settings = (recipe, overrides, browse, sentences, check)
+            choice = systems.Choice(run, model, base_url, corpus, n, policy, seed, *settings)
             choice.check()
             results.claim_folder(out, name, [file])
             actor = choice.open()
             reward_model = load_reward(reward, texts) if reward else None  # before the browsing
-            episodes = actor.answer(texts, out / results.PROGRESS)
-            label = actor.name
-            found = {text: each.plain() for text, each in episodes.items()}
-            scripted = [scripted_episode(text, actor.web, actor.browser) for text in found]
+            drafts = list(actor.drafts(texts, out / results.PROGRESS).values())
+            label, web = actor.name, actor.answerer.web
+            found = {each.question: each.plain() for each in actor.answerer.shown(drafts)}
+            unchecked = [each.plain() for each in drafts] if check else []
+            scripted = [scripted_episode(text, web, actor.browser) for text in found]
             seen = sum(question_id(text) in actor.trained_on for text in found)
             facts = {"corpus": str(actor.corpus), "trained_on": seen}
 
         questions = [each for each in asked if each.question in found]
         given = [found[each.question] for each in questions]
-        result = score_benchmark(name, questions, label, given, scripted, chosen, reward_model)
+        result = score_benchmark(
+            name, questions, label, given, scripted, chosen, reward_model, unchecked
+        )
         result.metrics.update(facts, file=file.name, missing=len(asked) - len(questions))
         results.write_benchmark(out, result)
         if as_json:

@@ -115,6 +115,8 @@ def queue(
     seed: systems.SeedOption = 0,
     model: systems.ModelOption = None,
     base_url: systems.BaseUrlOption = None,
+    browse: systems.BrowseOption = None,
+    check: systems.CheckOption = True,
 ) -> None:
     """Have people compare a run's answers with demonstrations and with Reddit's, as in the paper.
 
@@ -134,7 +136,9 @@ def queue(
     if not rivals:
         raise UserError("give --demonstrations FILE, --reddit FILE or both")
     corpus = chosen_web(corpus, search)
-    choice = systems.Choice(run, model, base_url, corpus, n, policy, seed, None, None)
+    choice = systems.Choice(
+        run, model, base_url, corpus, n, policy, seed, browse=browse, checked=check
+    )
     choice.check()
 
     with _open_or_make(folder) as project:  # before the loading and browsing, which are slow
@@ -162,7 +166,7 @@ def queue(
             systems.show(f"{batch}: {added}\nIts win rate, once labeled: {command}")
 
 
-def _held_out(given: list["Answer"], trained_on: set[str], option: str) -> list["Answer"]:
+def _held_out(given: list["Answer"], trained_on: frozenset[str], option: str) -> list["Answer"]:
     """One answer to each question that the run was not trained on."""
     from ..data.progress import note
     from ..data.splits import question_id

@@ -1,10 +1,10 @@
-"""The system that `answer` and `eval` are pointed at: a run, or a remote model and a corpus."""
+"""The system that a command is pointed at: a run, or any model and a corpus."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -13,11 +13,32 @@ from .models import prepare_for_models
 
 if TYPE_CHECKING:
     from ..data.records import BrowserSettings, Episode
-    from ..env.web import Web
+    from ..evaluation.answerer import Answerer, Watcher
+    from ..evaluation.rag import RagSettings
+    from ..policy.remote import RemoteModel
 
 RunOption = Annotated[Path | None, typer.Option(help="A folder made by `webgpt run`.")]
 ModelOption = Annotated[
-    str | None, typer.Option(metavar="openai:NAME", help="A remote model browses, by prompting.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The model that answers without a run: a Hugging Face name, a folder or openai:NAME.",
+        show_default="SmolLM2-360M-Instruct",
+    ),
+]
+BrowseOption = Annotated[
+    Literal["expert", "model"] | None,
+    typer.Option(
+        help="Who browses: the untrained expert, or --model itself.",
+        show_default="expert, but model for openai:NAME",
+    ),
+]
+SentencesOption = Annotated[
+    int | None,
+    typer.Option(min=1, max=10, help="The expert's quotes, and so the answer's most sentences."),
+]
+CheckOption = Annotated[
+    bool, typer.Option("--check/--no-check", help="Check each sentence against its quote.")
 ]
 BaseUrlOption = Annotated[
     str | None,
@@ -25,146 +46,213 @@ BaseUrlOption = Annotated[
 ]
 CorpusOption = Annotated[
     Path | None,
-    typer.Option(help="Browse this corpus, ZIM file or live web, not the run's corpus."),
+    typer.Option(help="Browse this corpus, ZIM file or live web. By default, the run's corpus."),
 ]
 SamplesOption = Annotated[
-    int | None, typer.Option("-n", min=1, max=4096, help="Samples; by default the run's.")
+    int | None,
+    typer.Option("-n", min=1, max=4096, help="Samples to choose from; by default the run's, or 1."),
 ]
 PolicyOption = Annotated[
     Literal["bc", "ppo", "grpo", "winners"], typer.Option(help="Which of a run's models browses.")
 ]
 SeedOption = Annotated[int, typer.Option(help="Another seed gives other samples.")]
 RecipeOption = Annotated[
-    str | None, typer.Option(help="The remote model gets this recipe's browser settings.")
+    str | None, typer.Option(help="The model gets this recipe's browser settings.")
 ]
-RemoteOverrides = Annotated[
+Overrides = Annotated[
     list[str] | None,
     typer.Option(
         "--set",
         metavar="KEY=VALUE",
-        help="For the remote model: temperature, max_tokens or browser.NAME.",
+        help="Without a run's models: temperature, max_tokens, judge, browser.NAME or expert.NAME.",
     ),
 ]
 
 
 @dataclass(frozen=True)
 class Choice:
-    """What the command line said."""
+    """What the command line said. Beside `model`, a run lends its corpus and its browser."""
 
     run: Path | None
     model: str | None
     base_url: str | None
     corpus: Path | None
     n: int | None
-    policy: Literal["bc", "ppo", "grpo", "winners"]
-    seed: int
-    recipe: str | None
-    overrides: list[str] | None
+    policy: Literal["bc", "ppo", "grpo", "winners"] = "bc"
+    seed: int = 0
+    recipe: str | None = None
+    overrides: list[str] | None = None
+    browse: Literal["expert", "model"] | None = None
+    sentences: int | None = None
+    checked: bool = True
+
+    @property
+    def is_run(self) -> bool:
+        return bool(self.run and not self.model)
+
+    @property
+    def model_browses(self) -> bool:
+        from ..policy.remote import is_remote
+
+        return self.browse == "model" if self.browse else is_remote(self.model or "")
 
     def check(self) -> None:
         """Finds the mistakes that need no model to be loaded. `open` does this too."""
         from ..policy.remote import is_remote
+        from ..training.run_folder import check_run
         from . import checks
 
-        if self.model:
-            if not is_remote(self.model):
-                raise UserError(f"--model names a remote model, as in openai:{self.model}")
-            if (self.n or 1) > 1:
-                raise UserError("-n is for a run's own models; a remote model answers once")
-        elif not self.run:
-            raise UserError("give --run RUN, or --model openai:NAME with --corpus CORPUS")
-        elif self.recipe or self.overrides:
+        if self.is_run and (self.recipe or self.overrides):
             raise UserError("--recipe and --set are for --model; a run has its own settings")
+        if self.is_run and (self.browse == "expert" or self.sentences):
+            raise UserError("a run browses and writes as it was trained; give --corpus, not --run")
+        if self.sentences and self.model_browses:
+            raise UserError("--sentences needs --browse expert")
         if self.run:
-            from ..training.run_folder import check_run
-
-            check_run(self.run, *(() if self.model else (self.policy, "reward")))
+            check_run(self.run, *((self.policy, "reward") if self.is_run else ()))
         checks.web(self.web())
+        if not self.is_run and not is_remote(model := self.settings().model):
+            checks.models(model)
 
     def web(self) -> Path:
         if where := self.corpus or (self.run and self.run / "corpus"):
             return where
-        raise UserError("--model needs --corpus CORPUS, --search SERVICE, or --run RUN")
+        raise UserError("give --corpus CORPUS, --search SERVICE, or --run RUN")
 
-    def open(self) -> "RunSystem | RemoteSystem":
-        self.check()
-        if self.model:
-            return RemoteSystem(self, self.model)
-        assert self.run
-        return RunSystem(self, self.run)
-
-
-class RunSystem:
-    """Best-of-n under the run's reward model."""
-
-    def __init__(self, choice: Choice, folder: Path) -> None:
-        prepare_for_models()
-        from ..training import Run
-
-        self.run = Run(folder, corpus=choice.corpus, policy=choice.policy)
-        self.n, self.seed = choice.n or self.run.recipe.evaluation.n, choice.seed
-        self.name = f"{folder.resolve().name} {choice.policy} best-of-{self.n}"
-        self.corpus = choice.web()
-        self.web: Web = self.run.actor.web
-        self.browser: BrowserSettings = self.run.actor.browser
-        self._models = [folder / choice.policy, folder / "reward"]
-        self.trained_on = self.run.actor.policy.card.seen | self.run.reward_model.card.seen
-
-    def answer(self, questions: Sequence[str], saved: Path | None) -> dict[str, "Episode"]:
-        """Each question's episode. Those in the file `saved` are not browsed again."""
-        from ..data.progress import progress
-        from ..data.records import Episode
-        from ..policy.journal import Journal
-
-        folders = map(_fingerprint, [*self._models, self.corpus])
-        journal = Journal(saved, Episode, [*folders, self.run.actor.sampler, self.n, self.seed])
-        left, size = journal.missing(questions), max(1, self.run.actor.sampler.batch_size // self.n)
-        with progress("answering", total=len(left)) as bar:
-            for start in range(0, len(left), size):
-                batch = left[start : start + size]
-                for question, best in zip(
-                    batch, self.run.answer(batch, self.n, self.seed), strict=True
-                ):
-                    journal.add(question, best)
-                bar.update(len(batch))
-        named = {"system": self.name}
-        return {each: journal.done[each].model_copy(update=named) for each in questions}
-
-
-class RemoteSystem:
-    """One episode for each question. Beside a run, it gets that run's corpus and browser."""
-
-    def __init__(self, choice: Choice, name: str) -> None:
+    def settings(self) -> "RagSettings":
         from ..data.settings import with_overrides
-        from ..env.webs import open_web
-        from ..policy.prompted import PromptedSettings, RemoteActor
-        from ..policy.remote import RemoteModel
+        from ..evaluation.rag import DEFAULT_WRITER, RagSettings, default_browser
 
-        model, corpus = RemoteModel(name, choice.base_url), choice.web()
-        browser = _browser_settings(choice)
-        settings = PromptedSettings(browser=browser) if browser else PromptedSettings()
-        settings = with_overrides(settings, choice.overrides or [])
-        self.corpus, self.web, self.browser = corpus, open_web(corpus), settings.browser
-        self.actor = RemoteActor(model, self.web, settings)
-        self.name, self.seed = self.actor.model.system, choice.seed
-        self.trained_on: set[str] = set()
+        model = self.model or DEFAULT_WRITER
+        browser = _lent_browser(self) or default_browser(model, self.model_browses)
+        length: dict[str, Any] = {"sentences": self.sentences} if self.sentences else {}
+        settings = RagSettings(model=model, browser=browser, **length)
+        return with_overrides(settings, self.overrides or [])
 
-    def answer(self, questions: Sequence[str], saved: Path | None) -> dict[str, "Episode"]:
-        """As for a run, but a question that the server refused has no episode."""
-        from ..data.progress import note
+    def open(self, interactive: bool = False) -> "System":
+        """With `interactive`, a person is waiting."""
+        self.check()
+        return _open_run(self, interactive) if self.is_run else _open_rag(self, interactive)
+
+
+@dataclass(frozen=True)
+class System:
+    """An answerer whose drafts are saved as they come."""
+
+    answerer: "Answerer"
+    name: str
+    corpus: Path
+    browser: "BrowserSettings"
+    n: int
+    seed: int
+    setup: list[Any]  # a saved draft is used again only under the same
+    together: int = 1  # questions in a batch
+    remote: "RemoteModel | None" = None
+    trained_on: frozenset[str] = frozenset()
+
+    def answer(
+        self, questions: Sequence[str], saved: Path | None, watcher: "Watcher | None" = None
+    ) -> dict[str, "Episode"]:
+        """Each question's episode, as a user gets it."""
+        drafts = self.drafts(questions, saved, watcher)
+        return dict(zip(drafts, self.answerer.shown([*drafts.values()], watcher), strict=True))
+
+    def drafts(
+        self, questions: Sequence[str], saved: Path | None, watcher: "Watcher | None" = None
+    ) -> dict[str, "Episode"]:
+        """Before the check. A question that a remote server refused has none."""
+        from ..data.progress import note, progress
         from ..data.records import Episode
         from ..env.browser import is_command
+        from ..evaluation.answerer import QUIET
         from ..policy.journal import Journal
 
-        model = [self.name, self.actor.model.address]
-        setup = [*model, _fingerprint(self.corpus), self.actor.settings, self.seed]
-        journal = Journal(saved, Episode, setup)
-        journal.fill(questions, self.actor.model, self.actor.episode, "browsing")
+        def draft(batch: Sequence[str]) -> list[Episode]:
+            pools = self.answerer.draft(batch, self.n, self.seed, watcher or QUIET)
+            return [each.chosen for each in pools]
+
+        journal = Journal(saved, Episode, self.setup)
+        if self.remote:
+            journal.fill(questions, self.remote, lambda each: draft([each])[0], "browsing")
+        else:
+            left = journal.missing(questions)
+            with progress("answering", total=len(left), shown=not watcher) as bar:
+                for start in range(0, len(left), self.together):
+                    batch = left[start : start + self.together]
+                    for question, best in zip(batch, draft(batch), strict=True):
+                        journal.add(question, best)
+                    bar.update(len(batch))
         found = {each: journal.done[each] for each in questions if each in journal.done}
         commands = [step.command for episode in found.values() for step in episode.steps]
-        if invalid := sum(not is_command(each) for each in commands):
+        if self.remote and (invalid := sum(not is_command(each) for each in commands)):
             note(f"warning: {invalid} of {len(commands)} replies of {self.name} held no command")
-        return found
+        return {text: each.model_copy(update={"system": self.name}) for text, each in found.items()}
+
+
+def _open_run(choice: Choice, interactive: bool) -> System:
+    prepare_for_models()
+    from ..training import Run
+
+    folder, policy = choice.run, choice.policy
+    assert folder
+    run = Run(
+        folder, corpus=choice.corpus, policy=policy, interactive=interactive, check=choice.checked
+    )
+    n, sampler = choice.n or run.n, run.actor.sampler
+    folders = map(_fingerprint, [folder / policy, folder / "reward", choice.web()])
+    return System(
+        run,
+        f"{folder.resolve().name} {policy} best-of-{n}",
+        choice.web(),
+        run.actor.browser,
+        n,
+        choice.seed,
+        setup=[*folders, sampler, n, choice.seed],
+        together=max(1, sampler.batch_size // n),
+        trained_on=frozenset(run.actor.policy.card.seen | run.reward_model.card.seen),
+    )
+
+
+def _open_rag(choice: Choice, interactive: bool) -> System:
+    from ..env.webs import open_web
+    from ..evaluation.rag import TOGETHER, Rag
+    from ..policy.checkpoint import read_card
+    from ..policy.prompted import RemoteWriter
+    from ..policy.remote import is_remote
+
+    settings, corpus, n = choice.settings(), choice.web(), choice.n or 1
+    # A remote model that browses alone, unchecked, starts without torch.
+    is_alone = is_remote(settings.model) and choice.model_browses and n == 1
+    if choice.checked or settings.browser.reranker or not is_alone:
+        prepare_for_models()
+    rag = Rag(
+        open_web(corpus, interactive),
+        settings,
+        model_browses=choice.model_browses,
+        check=choice.checked,
+        base_url=choice.base_url,
+    )
+    remote = rag.writer.model if isinstance(rag.writer, RemoteWriter) else None
+    used = {"browser", "temperature", "max_tokens"} if is_alone else None
+    setup = [
+        rag.system,
+        remote.address if remote else _fingerprint(Path(settings.model)),
+        _fingerprint(corpus),
+        settings.model_dump(mode="json", include=used),
+        choice.seed,
+    ]
+    return System(
+        rag,
+        rag.system + f" best-of-{n}" * (n > 1),
+        corpus,
+        settings.browser,
+        n,
+        choice.seed,
+        setup=setup + [n, choice.checked] * (n > 1),
+        together=max(1, TOGETHER // n),
+        remote=remote,
+        trained_on=frozenset(() if remote else read_card(settings.model).seen),
+    )
 
 
 def printable(text: str) -> str:
@@ -176,7 +264,7 @@ def show(text: str) -> None:
     print(printable(text))
 
 
-def _browser_settings(choice: Choice) -> "BrowserSettings | None":
+def _lent_browser(choice: Choice) -> "BrowserSettings | None":
     from ..data.files import read_json, validate
     from ..data.records import BrowserSettings
     from ..training.run_folder import RUN_FILE

@@ -9,7 +9,9 @@ from tqdm import tqdm
 from .ranks import is_main
 
 
-def progress(label: str, items: Iterable[Any] | None = None, total: int | None = None) -> tqdm:
+def progress(
+    label: str, items: Iterable[Any] | None = None, total: int | None = None, shown: bool = True
+) -> tqdm:
     """A bar over `items`, or one to `update` by hand. A log file gets few updates."""
     interval = 0.2 if sys.stderr.isatty() else 5
     return tqdm(
@@ -20,7 +22,7 @@ def progress(label: str, items: Iterable[Any] | None = None, total: int | None =
         dynamic_ncols=True,
         leave=None,
         delay=0.3,
-        disable=not is_main(),
+        disable=not (shown and is_main()),
     )
 
 

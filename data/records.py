@@ -1,14 +1,24 @@
 """What is stored: questions, answers, episodes and comparisons, one JSON object a line."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 FORMAT_VERSION = 1
 MAX_QUESTION_CHARS = 20_000
 
 Source = Literal["human", "derived", "rule", "model"]
-StopReason = Literal["answer", "nonsense", "controversial", "action_limit", "quote_limit"]
+StopReason = Literal[
+    "answer", "nonsense", "controversial", "not_found", "action_limit", "quote_limit"
+]
+Fault = Literal["unsupported", "unjudged", "repeats_question", "repeats_answer", "yes_or_no"]
 
 
 class Record(BaseModel):
@@ -28,6 +38,17 @@ class Settings(BaseModel):
     """A group of settings. A misspelt name is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Settings that stored runs lack. Left out at their defaults, they keep such runs up to date.
+    ADDED: ClassVar[tuple[str, ...]] = ()
+
+    @model_serializer(mode="wrap", when_used="json")
+    def _as_stored(self, dump: Any) -> dict[str, Any]:
+        unstored = self._unstored()
+        return {name: value for name, value in dump(self).items() if name not in unstored}
+
+    def _unstored(self) -> set[str]:
+        fields = type(self).model_fields
+        return {name for name in self.ADDED if getattr(self, name) == fields[name].default}
 
 
 class BrowserSettings(Settings):
@@ -44,6 +65,10 @@ class BrowserSettings(Settings):
     censor: bool = True
     open_at_snippet: bool | Literal["top"] = False  # a search result opens scrolled to its snippet
     repeat_question: bool = False  # show the question again below the page
+    reranker: str | None = None  # a cross-encoder ranks results, and they open at their snippet
+    not_found: bool = False  # `End: Not found` is a command
+
+    ADDED = ("reranker", "not_found")
 
 
 class Link(BaseModel):
@@ -91,6 +116,15 @@ class Question(Record):
     choices: list[str] = []  # of a multiple-choice question; `question` lists them too
 
 
+class CheckedSentence(BaseModel):
+    """What the check made of one sentence. Both texts have their markers."""
+
+    written: str
+    outcome: Literal["kept", "recited", "quoted", "dropped"]
+    fault: Fault | None = None
+    shown: str = ""
+
+
 class Answer(Record):
     """`[n]` in `answer` counts from 1 into `references`. An empty `answer` means none."""
 
@@ -101,6 +135,8 @@ class Answer(Record):
     reward: float | None = None
     citations: Literal["derived"] | None = None  # the markers were restored, not written
     scores: dict[str, float] | None = None  # other measures of it, by name
+    checked: list[CheckedSentence] | None = None  # None if its sentences were not checked
+    stop_reason: StopReason | None = None  # why browsing ended, if that is known
 
     def plain(self) -> "Answer":
         """Without an episode's steps and pages."""
@@ -116,7 +152,7 @@ class Episode(Answer):
     """One question browsed and answered. It holds all that was seen, so it replays offline."""
 
     steps: list[Step]
-    stop_reason: StopReason
+    stop_reason: StopReason  # pyright: ignore[reportGeneralTypeIssues, reportIncompatibleVariableOverride]
     source: Source
     settings: BrowserSettings = BrowserSettings()
     reference_answer: str = ""  # censored, like the question

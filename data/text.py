@@ -60,6 +60,13 @@ def cite(sentence: str, number: int) -> str:
     return f"{claim} [{number}]"
 
 
+def cite_inside(sentence: str, *numbers: int) -> str:
+    """As `cite`, with the markers before the full stop."""
+    claim = cite(sentence, 0).removesuffix(" [0]")
+    body = claim.rstrip(".!?。 ")
+    return f"{body} {''.join(f'[{n}]' for n in numbers)}{claim[len(body) :].strip()[:1] or '.'}"
+
+
 def answer_words(text: str) -> list[str]:
     """SQuAD's normal form: lower case, without punctuation, articles or citation markers.
 

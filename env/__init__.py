@@ -3,6 +3,7 @@
 from .browser import Browser, Choices
 from .build import build_corpus
 from .corpus import Corpus
+from .demos.expert import Expert, ExpertSettings
 from .derive import derive_demonstrations
 from .live.folder import create_live_web
 from .observation import answer_prompt
@@ -15,6 +16,8 @@ __all__ = [
     "Browser",
     "Choices",
     "Corpus",
+    "Expert",
+    "ExpertSettings",
     "PageError",
     "RecordedWeb",
     "Web",

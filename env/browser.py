@@ -29,6 +29,7 @@ class Choices:
     can_scroll_up: bool
     can_go_back: bool
     can_find: bool
+    can_decline: bool = False  # with `End: Not found`
 
 
 class Browser:
@@ -63,7 +64,7 @@ class Browser:
 
     @property
     def needs_answer(self) -> bool:
-        declined = self.stop_reason in ("nonsense", "controversial")
+        declined = self.stop_reason in ("nonsense", "controversial", "not_found")
         return self.done and bool(self.references) and not declined
 
     @property
@@ -97,6 +98,7 @@ class Browser:
             can_scroll_up=view.top > 0,
             can_go_back=bool(self._history),
             can_find=is_page and view.span != (0, 0),
+            can_decline=self.settings.not_found,
         )
 
     def step(self, command: str) -> None:
@@ -158,7 +160,7 @@ class Browser:
             return f"This page has no link {number}."
         link = here.links[number]
         view = View(self._visits.open(link.url), self.settings.window_lines)
-        if self.settings.open_at_snippet and here.snippets:
+        if (self.settings.open_at_snippet or self.settings.reranker) and here.snippets:
             snippet = view.document.locate(here.snippets[number].strip("…."))
             if snippet and self.settings.open_at_snippet == "top":
                 view = view.starting_at(snippet)
@@ -218,6 +220,8 @@ class Browser:
         return ""
 
     def _end(self, reason: str) -> str:
+        if reason == "Not found" and not self.settings.not_found:
+            return "That is not a command."
         self.stop_reason = _ENDINGS[reason]
         return ""
 
@@ -231,6 +235,7 @@ _ENDINGS: dict[str, StopReason] = {
     "Answer": "answer",
     "Nonsense": "nonsense",
     "Controversial": "controversial",
+    "Not found": "not_found",
 }
 _COMMANDS: list[tuple[re.Pattern[str], Callable[..., str]]] = [
     (re.compile(r"Search\s(.+)", re.DOTALL), Browser._search),
@@ -240,7 +245,7 @@ _COMMANDS: list[tuple[re.Pattern[str], Callable[..., str]]] = [
     (re.compile(r"Scrolled (down|up) ([123])"), Browser._scroll),
     (re.compile(r"Top"), Browser._top),
     (re.compile(r"Back"), Browser._back),
-    (re.compile(r"End: (Answer|Nonsense|Controversial)"), Browser._end),
+    (re.compile(r"End: (Answer|Nonsense|Controversial|Not found)"), Browser._end),
 ]
 
 

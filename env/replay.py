@@ -26,6 +26,16 @@ def check_replay(episode: Episode) -> None:
         raise UserError(f"the episode does not replay: it does not stop by {episode.stop_reason}")
 
 
+def as_not_found(episode: Episode) -> Episode:
+    """The episode with `End: Not found` for its last command, and no answer. It still replays."""
+    settings = episode.settings.model_copy(update={"not_found": True})
+    browser = _fresh_browser(episode.model_copy(update={"settings": settings}))
+    for step in episode.steps[:-1]:
+        browser.step(step.command)
+    browser.step("End: Not found")
+    return browser.episode("", episode.source).model_copy(update={"system": episode.system})
+
+
 def _fresh_browser(episode: Episode) -> Browser:
     web = RecordedWeb(episode)
     return Browser(episode.question, web, episode.settings, episode.reference_answer)

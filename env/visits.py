@@ -6,6 +6,7 @@ from typing import Self
 from ..data.records import BrowserSettings, Page, SearchResult
 from ..data.text import sentence_spans, words
 from .document import Document, error_document, page_document, shorten
+from .offline.ranking import ranked
 from .reserved import one_line, safe_page, swap_reserved
 from .web import PageError, Web, is_blocked
 
@@ -20,7 +21,7 @@ class Visits:
         self.searches: dict[str, list[SearchResult]] = {}
         self.pages: dict[str, Page] = {}
         self.failures: dict[str, str] = {}
-        self._web = web
+        self._web = ranked(web, settings)
         self._settings = settings
         self._ten_grams = [
             gram for text in censored if settings.censor for gram in _ten_grams(text)

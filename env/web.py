@@ -33,6 +33,8 @@ class Web(Protocol):
 class RecordedWeb:
     """The part of the web that one episode saw."""
 
+    is_ranked = True  # its results stand as they were shown
+
     def __init__(self, episode: Episode) -> None:
         self._episode = episode
 

@@ -20,6 +20,7 @@ Values = dict[str, float | None]
 
 COMMON = ("reward", "answered", "words")
 BASELINES = {
+    "unchecked": "the same answers as they were written, before the check",
     "scripted": "quotes the best-matching sentence of the first search result",
     "mismatched": "the same answers, each moved to another question and that question's references",
     "chance": "picks an option at random",
@@ -121,8 +122,9 @@ def score_benchmark(
     scripted: Sequence[Answer] = (),
     judge: Judge | None = None,
     reward_model: Scorer | None = None,
+    unchecked: Sequence[Answer] = (),
 ) -> Result:
-    """`answers[i]` and `scripted[i]` are for `questions[i]`."""
+    """`answers[i]`, `scripted[i]` and `unchecked[i]` are for `questions[i]`."""
     benchmark = BENCHMARKS[name]
 
     def measure(label: str, given: Sequence[Answer]) -> tuple[Scores, list[Values]]:
@@ -141,6 +143,8 @@ def score_benchmark(
 
     scores, ours = measure(system, answers)
     others: dict[str, list[Values]] = {}
+    if unchecked:
+        others["unchecked"] = measure("unchecked", unchecked)[1]
     if scripted:
         others["scripted"] = measure("scripted", scripted)[1]
     if name == "arc":

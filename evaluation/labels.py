@@ -1,7 +1,12 @@
 """What the report calls each system, metric and curve. An unknown name is shown as it is."""
 
+RAG_UNCHECKED = "rag_unchecked"
+CHECKED = "_checked"
+
 SYSTEMS = {
     "scripted": "Script (no learning)",
+    RAG_UNCHECKED: "Retrieve and write",
+    "rag": "Retrieve and write, checked",
     "untrained": "Untrained model",
     "bc": "Behavior cloning",
     "ppo": "PPO",
@@ -51,5 +56,12 @@ CURVES = {
 }
 
 
+def checked_name(name: str) -> str:
+    """The row of a system's answers as a user gets them."""
+    return "rag" if name == RAG_UNCHECKED else name + CHECKED
+
+
 def system_label(name: str) -> str:
+    if name.endswith(CHECKED) and name.removesuffix(CHECKED) in SYSTEMS:
+        return f"{SYSTEMS[name.removesuffix(CHECKED)]}, checked"
     return SYSTEMS.get(name, name)

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..data.records import FORMAT_VERSION, Episode, Question
+from .labels import RAG_UNCHECKED, checked_name
 from .metrics import METRICS, Estimate, best_of_n_estimate, bootstrap, known, mean
 
 Samples = list[list[Episode]]  # for each question, its episodes
 
 SYSTEM_ORDER = (
     "scripted",
+    RAG_UNCHECKED,
     "untrained",
     "bc",
     "ppo",
@@ -26,6 +28,7 @@ DIFFERENCES = (
     ("grpo", "bc"),
     ("winners", "bc"),
     ("best_of_n", "scripted"),
+    ("best_of_n_checked", "rag"),
     ("best_of_n", "best_of_n_untrained_reward"),
 )
 QUALITY = ("correct", "reward", "validation_reward", "citation_recall")
@@ -50,7 +53,9 @@ def summarize(
     facts: dict[str, str],
     demonstrations: Sequence[Episode] = (),
 ) -> dict[str, Any]:
-    names = [name for name in SYSTEM_ORDER if name in systems]
+    names = [
+        each for name in SYSTEM_ORDER for each in (name, checked_name(name)) if each in systems
+    ]
     names += [name for name in systems if name not in names]
     scores = {name: _per_question(questions, systems[name]) for name in names}
     episodes = {name: [each for group in systems[name] for each in group] for name in names}

@@ -17,6 +17,7 @@ from ..data.text import CITATION, citations
 from ..env.browser import Browser, is_command
 from ..env.document import full_title
 from ..env.observation import answer_prompt
+from ..env.offline.ranking import ranked
 from ..env.web import PageError, RecordedWeb, Web
 from .project import browser_settings
 from .tables import Assignment, Snapshot
@@ -28,6 +29,8 @@ _LETTER = re.compile(r"[^\W\u0e00-\U0010ffff]")  # of scripts that put spaces be
 
 class KeptWeb:
     """What one assignment has seen comes from the database, and only the rest from `web`."""
+
+    is_ranked = True  # what is kept is what was shown
 
     def __init__(self, db: Session, assignment: Assignment, web: Web) -> None:
         self._web = web
@@ -74,8 +77,9 @@ class KeptWeb:
 
 
 def restore(db: Session, assignment: Assignment, web: Web) -> tuple[Browser, KeptWeb]:
-    kept = KeptWeb(db, assignment, web)
-    browser = Browser(assignment.task.question, kept, browser_settings(db))
+    settings = browser_settings(db)
+    kept = KeptWeb(db, assignment, ranked(web, settings))
+    browser = Browser(assignment.task.question, kept, settings)
     for command in assignment.commands:
         if not browser.done:
             browser.step(command)
@@ -87,7 +91,7 @@ def vet(browser: Browser, command: str) -> str:
     command = " ".join(command.split())
     if browser.done:
         raise UserError("Browsing has ended. Undo to go on with it.")
-    if not is_command(command):
+    if not is_command(command) or (command == "End: Not found" and not browser.settings.not_found):
         raise UserError("That is not a command.")
     if command.startswith("Quote:"):
         return f"Quote: {_selected(browser, command.removeprefix('Quote:'))}"
@@ -134,7 +138,7 @@ def finish(browser: Browser, answer: str) -> Episode:
     """The episode, if it is fit to submit."""
     if not browser.done:
         raise UserError("Finish browsing first.")
-    if browser.stop_reason in ("nonsense", "controversial"):
+    if browser.stop_reason in ("nonsense", "controversial", "not_found"):
         return browser.episode("", "human")
     if not browser.references:
         raise UserError("There are no quotes to answer from. Undo, or skip the task.")

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from ..data.errors import UserError
 from ..data.records import Episode
 from ..env.browser import Browser
+from ..env.offline.ranking import ranked
 from ..env.web import RecordedWeb, Web
 from . import browsing, comparing
 from .errors import NotFound
@@ -50,8 +51,13 @@ def as_submitted(db: Session, assignment: Assignment, web: Web) -> dict[str, Any
     draft = comparing.Draft(**(label or assignment).draft).model_dump()
     if assignment.task.kind == "comparison":
         return {"draft": draft, "sheet": comparing.sheet(assignment)}
-    seen = RecordedWeb(Episode(**label.content)) if label else browsing.KeptWeb(db, assignment, web)
-    browser = Browser(assignment.task.question, seen, browser_settings(db))
+    settings = browser_settings(db)
+    seen = (
+        RecordedWeb(Episode(**label.content))
+        if label
+        else browsing.KeptWeb(db, assignment, ranked(web, settings))
+    )
+    browser = Browser(assignment.task.question, seen, settings)
     screens = [browsing.screen(browser)]
     for command in (label or assignment).commands:
         if not browser.done:

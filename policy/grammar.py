@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -13,20 +14,54 @@ import numpy as np
 from ..env.browser import Choices
 
 LINE = r"/[^\s\p{Cc}][^\n\r]*/"
+ACTIONS_TO_QUOTE = 3  # a search, a click and the quote
 PROSE = r"/[^\[\]■]/"  # a bracket can only be a citation, and ■ would start a forged reference
 
 
-def command_grammar(choices: Choices, quote_chunk: Literal["sentence", "word"]) -> str:
+@dataclass(frozen=True)
+class Guide:
+    """What an episode has done so far, for a grammar that keeps it from wasting its actions."""
+
+    searched: tuple[str, ...]
+    quoted: tuple[str, ...]
+    actions_left: int
+
+
+def command_grammar(
+    choices: Choices, quote_chunk: Literal["sentence", "word"], guide: Guide | None = None
+) -> str:
     """The commands that would do something in the browser's present state."""
-    commands = [f'"Search " {LINE}', '"End: " ("Answer" | "Nonsense" | "Controversial")']
-    commands += [f'"Clicked on link {link}"' for link in choices.links]
-    span = ""
-    if choices.quotable:
-        chunks = choices.quotable
+    quotable = [
+        "" if guide and any(each in quote for quote in guide.quoted) else each
+        for each in choices.quotable
+    ]
+    search = f'"Search " {LINE}'
+    if guide and guide.searched:
+        said = " | ".join(f"{json.dumps(each, ensure_ascii=False)}i" for each in guide.searched)
+        search = f'"Search " ({LINE} & ~(({said}) /[ ?.]*/))'
+    clicks = [f'"Clicked on link {link}"' for link in choices.links]
+    quote, span = [], ""
+    if any(quotable):
         if quote_chunk == "word":
-            chunks = " ".join(chunks).split()
-        span = _runs(chunks)
-        commands.append('"Quote:" SPAN')
+            quotable = [word for each in quotable for word in each.split() or [""]]
+        quote, span = ['"Quote:" SPAN'], _runs(quotable)
+    commands = [search, *_endings(choices, guide), *clicks, *quote, *_moves(choices)]
+    if guide and not guide.quoted and guide.actions_left <= ACTIONS_TO_QUOTE:
+        commands = quote or clicks or [search]
+    return f"start: COMMAND\nCOMMAND: {' | '.join(commands)}\n{span}"
+
+
+def _endings(choices: Choices, guide: Guide | None) -> list[str]:
+    reasons = ["Answer", "Nonsense", "Controversial"]
+    if guide:
+        reasons = ["Answer"] if guide.quoted else []
+    if choices.can_decline and (not guide or guide.searched):
+        reasons.append("Not found")
+    return [f'"End: " ({" | ".join(map(json.dumps, reasons))})'] if reasons else []
+
+
+def _moves(choices: Choices) -> list[str]:
+    commands = []
     if choices.can_find:
         commands.append(f'"Find in page: " {LINE}')
     if choices.can_scroll_down:
@@ -35,22 +70,23 @@ def command_grammar(choices: Choices, quote_chunk: Literal["sentence", "word"]) 
         commands += ['"Scrolled up " /[123]/', '"Top"']
     if choices.can_go_back:
         commands.append('"Back"')
-    return f"start: COMMAND\nCOMMAND: {' | '.join(commands)}\n{span}"
+    return commands
 
 
 def _runs(chunks: Sequence[str]) -> str:
-    """SPAN: any run of one or more chunks.
+    """SPAN: any run of one or more chunks. An empty chunk parts two runs.
 
     llguidance's `substring_chunks` admits the empty run, and excluding that by intersection makes
     long sentences too complex for its lexer.
     """
-    last = len(chunks) - 1
+    present = [n for n, chunk in enumerate(chunks) if chunk]
     rules = [
-        f"RUN{n}: {json.dumps(' ' + chunk, ensure_ascii=False)}" + (f" RUN{n + 1}?" * (n < last))
-        for n, chunk in enumerate(chunks)
+        f"RUN{n}: {json.dumps(' ' + chunks[n], ensure_ascii=False)}"
+        + (f" RUN{n + 1}?" * any(chunks[n + 1 : n + 2]))
+        for n in present
     ]
     # Last first, so that compiling one run never recurses through all the later ones.
-    return "\n".join([*rules, "SPAN: " + " | ".join(f"RUN{n}" for n in range(last, -1, -1))])
+    return "\n".join([*rules, "SPAN: " + " | ".join(f"RUN{n}" for n in reversed(present))])
 
 
 def _citation(references: int) -> str:
@@ -69,6 +105,15 @@ def answer_grammar(references: int) -> str:
         rf"ANSWER: /[^\s\[\]■]/ {PROSE}* CITATION ({PROSE} | CITATION)*"
         f"\n{_citation(references)}"
     )
+
+
+def sentence_grammar() -> str:
+    """One sentence that ends by citing the first reference.
+
+    Only an initial or a short title, as in "Dr. J. Doe", has a full stop and a space after it.
+    """
+    body = r"/[^\s\[\]■.!?]([^\[\]■\n.!?]|[.!?][^\s\[\]■]|[A-Z][a-z]?\. )*/"
+    return f'start: SENTENCE\nSENTENCE: {body} "."? " [1]" "."?'
 
 
 @lru_cache(maxsize=1024)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..env.browser import Browser
 from ..env.observation import answer_prompt
-from .grammar import ActionCodec, answer_grammar, closing_grammar, command_grammar
+from .grammar import ActionCodec, Guide, answer_grammar, closing_grammar, command_grammar
 from .settings import SamplerSettings
 
 
@@ -29,9 +29,17 @@ def next_prompt(browser: Browser, codec: ActionCodec, settings: SamplerSettings)
     else:
         choices = browser.choices()
         choices = replace(choices, quotable=tuple(map(codec.defuse, choices.quotable)))
+        guide = _guide(browser, codec) if settings.guided else None
         prompt = Prompt(
             browser.observation(),
-            command_grammar(choices, settings.quote_chunk),
+            command_grammar(choices, settings.quote_chunk, guide),
             settings.max_command_tokens,
         )
     return prompt if settings.grammar else replace(prompt, grammar=None, closing=None)
+
+
+def _guide(browser: Browser, codec: ActionCodec) -> Guide:
+    actions = browser.past_actions
+    searched = [each.removeprefix("Search ") for each in actions if each.startswith("Search ")]
+    quoted = [codec.defuse(" ".join(each.extract.split())) for each in browser.references]
+    return Guide(tuple(searched), tuple(quoted), browser.actions_left)

@@ -51,8 +51,8 @@ def _spelled(text: str) -> str | None:
     plain = text.rstrip(".!").lower()
     if plain in _BARE:
         return _BARE[plain]
-    if found := re.fullmatch(r"end\W*(answer|nonsense|controversial)", plain):
-        return f"End: {found[1].title()}"
+    if found := re.fullmatch(r"end\W*(answer|nonsense|controversial|not found)", plain):
+        return f"End: {found[1].capitalize()}"
     if found := re.match(r"click(?:ed)?(?: on)?(?: link)?\W{1,4}([0-9]{1,9})\b", plain):
         return f"Clicked on link {found[1]}"
     if found := re.fullmatch(r"scroll(?:ed)? (down|up)\W*([1-9])?\W*", plain):

@@ -1,8 +1,8 @@
 """How a policy samples, and what it runs on."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_serializer, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ..data.records import Settings
 
@@ -22,6 +22,10 @@ class SamplerSettings(Settings):
     max_answer_tokens: int = Field(default=256, ge=8)
     batch_size: int = Field(default=64, ge=1)  # episodes that step together
     vllm_url: str | None = None  # a server that samples in this process's place
+    # The grammar also rules out repeating a search or a quote, and answering with no quote.
+    guided: bool = False
+
+    ADDED = ("guided",)
 
     @field_validator("vllm_url")
     @classmethod
@@ -42,10 +46,9 @@ class SamplerSettings(Settings):
             raise ValueError(f"vLLM cannot sample as these settings ask; set {' and '.join(mends)}")
         return self
 
-    @model_serializer(mode="wrap", when_used="json")
-    def _without_the_server(self, dump: Any) -> dict[str, Any]:
-        """No file records it, so a run may go on, or be used, with another server or with none."""
-        return {name: value for name, value in dump(self).items() if name != "vllm_url"}
+    def _unstored(self) -> set[str]:
+        """No file records the server, so a run may resume with another one, or with none."""
+        return {"vllm_url", *super()._unstored()}
 
 
 class HardwareSettings(Settings):

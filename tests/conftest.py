@@ -124,6 +124,44 @@ def tiny_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def make_classifier(tmp_path_factory, tiny_encoder):
+    """Saves a random cross-encoder, given each label's bias."""
+    import torch
+    from transformers import AutoTokenizer, BertForSequenceClassification, set_seed
+
+    def make(**biases):
+        set_seed(0)
+        labels = dict(enumerate(biases))
+        model = BertForSequenceClassification.from_pretrained(tiny_encoder, id2label=labels)
+        model.classifier.bias.data = torch.tensor([float(each) for each in biases.values()])
+        folder = tmp_path_factory.mktemp("classifier")
+        model.save_pretrained(folder)
+        AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_reranker(make_classifier):
+    """It finds everything relevant, in no useful order."""
+    return make_classifier(relevance=10)
+
+
+@pytest.fixture(scope="session")
+def tiny_judge(make_classifier):
+    """It finds everything supported."""
+    return make_classifier(entailment=10, neutral=0, contradiction=0)
+
+
+@pytest.fixture(scope="session")
+def tiny_rag(tiny_model, tiny_reranker, tiny_judge):
+    """Arguments that make the untrained system tiny."""
+    settings = ["--set", f"judge={tiny_judge}", "--set", f"browser.reranker={tiny_reranker}"]
+    return ["--model", tiny_model, *settings]
+
+
+@pytest.fixture(scope="session")
 def starter_corpus(tmp_path_factory):
     from webgpt.env import build_corpus
 
@@ -147,11 +185,12 @@ def small_view():
 
 
 @pytest.fixture(scope="session")
-def tiny_settings(tiny_model):
+def tiny_settings(tiny_model, tiny_reranker, tiny_judge):
     """Arguments that shrink the starter recipe to a few seconds."""
     settings = [
         f"model={tiny_model}",
         "reward_model=none",
+        "browser.reranker=none",
         "hardware.precision=fp32",
         "sampler.max_command_tokens=8",
         "sampler.max_answer_tokens=10",
@@ -165,6 +204,10 @@ def tiny_settings(tiny_model):
         "ppo.questions=2",
         "evaluation.questions=8",
         "evaluation.n=4",
+        f"rag.model={tiny_model}",
+        f"rag.judge={tiny_judge}",
+        f"rag.browser.reranker={tiny_reranker}",
+        "rag.sentences=2",
     ]
     return [part for setting in settings for part in ("--set", setting)]
 

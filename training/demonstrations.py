@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ..data.errors import UserError
 from ..data.files import read_json_lines, validate
-from ..data.progress import note
+from ..data.progress import note, progress
 from ..data.records import BrowserSettings, Episode, Question
+from ..env.demos.expert import expert_demonstrations
 from ..env.derive import derive_demonstrations
 from ..env.replay import check_replay
 from ..env.script import with_scripted_evidence
@@ -42,7 +43,13 @@ def read_demonstrations(files: Sequence[Path]) -> list[Episode]:
 def scripted_demonstrations(
     questions: Sequence[Question], web: Web, settings: BrowserSettings, limit: int
 ) -> tuple[list[Episode], Counter[str]]:
-    """As `derive_demonstrations`, for questions alone: each browses to the script's quote."""
+    """As `derive_demonstrations`, for questions alone.
+
+    Where the browser has a reranker the expert demonstrates, and elsewhere the script.
+    """
+    if settings.reranker:
+        note("The questions have no answers, so the expert demonstrates.")
+        return expert_demonstrations(progress("expert", questions), web, settings, limit)
     note(
         "warning: the questions have no answers, so a word-matching script demonstrates. "
         "To do better than the script, add an answer column or people's labels."

@@ -9,13 +9,17 @@ from typing import Any
 
 from ..data.checkpoints import Checkpoints
 from ..data.files import read_json_lines, read_records, write_records
+from ..data.progress import progress
 from ..data.ranks import on_main
 from ..data.records import Answer, Episode, Question
 from ..data.splits import question_id
 from ..data.stage import run_stage
 from ..env.script import scripted_episode
 from ..env.webs import open_web, web_as_input
+from ..evaluation.answerer import as_shown
 from ..evaluation.judges import load_judge
+from ..evaluation.labels import RAG_UNCHECKED, checked_name
+from ..evaluation.rag import TOGETHER, Rag
 from ..evaluation.report import write_report
 from ..evaluation.scoring import score_answers
 from ..policy.checkpoint import as_input
@@ -23,11 +27,13 @@ from ..policy.log import LOG
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..reward.model import RewardModel, load_backbone
-from ..reward.selection import highest_reward, score_answered, with_floor, with_rewards
+from ..reward.selection import best_of_n, score_answered, with_floor, with_rewards
 from .cited_answers import HELD_OUT_ANSWERS
 from .facts import describe_run
 from .recipe import Recipe
 from .sampling import sample_pools
+from .threshold import STAGE as THRESHOLD
+from .threshold import read_threshold
 
 EPISODES = "episodes.jsonl"
 DEMONSTRATORS = "demonstrators"
@@ -44,6 +50,7 @@ def evaluate(recipe: Recipe, run: Path) -> dict[str, Any]:
     }
     for method in recipe.methods:
         sampled[method] = _sample(recipe, run, method, run / method, texts, 1)
+    sampled[RAG_UNCHECKED] = _retrieve_and_write(recipe, run, texts)
     scored = _score(recipe, run, texts, sampled)
     return on_main(partial(_report, recipe, run, questions, scored))
 
@@ -87,6 +94,27 @@ def _sample(
     return out
 
 
+def _retrieve_and_write(recipe: Recipe, run: Path, questions: list[str]) -> Path:
+    settings = recipe.rag
+    if threshold := read_threshold(recipe, run):
+        expert = settings.expert.model_copy(update={"threshold": threshold.value})
+        settings = settings.model_copy(update={"expert": expert})
+
+    def work(folder: Path) -> None:
+        rag = Rag(recipe.browsed(run), settings, check=False, hardware=recipe.hardware)
+        episodes = []
+        for start in progress("evaluating rag", range(0, len(questions), TOGETHER)):
+            episodes += rag.answer(questions[start : start + TOGETHER])
+        write_records(folder / EPISODES, episodes)
+
+    hub_name, folders = as_input(settings.model)
+    config = settings.model_dump(mode="json", exclude={"judge"})
+    config |= {"model": hub_name, "questions": questions, "hardware": recipe.hardware}
+    web_name, web_files = web_as_input(recipe.browsed(run))
+    run_stage(run / "evaluation" / "rag", config | web_name, [*web_files, *folders], work)
+    return run / "evaluation" / "rag"
+
+
 def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, Path]) -> Path:
     def work(folder: Path) -> None:
         web, count = open_web(recipe.browsed(run)), len(questions)
@@ -94,6 +122,19 @@ def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, P
             "scripted": [[scripted_episode(each, web, recipe.browser)] for each in questions]
         }
         systems |= {name: _read_pools(path / EPISODES, count) for name, path in sampled.items()}
+
+        # Best-of-n chooses among answers as they were written, and only then is the best checked.
+        reward_model = RewardModel(run / "reward", recipe.hardware)
+        backbone = load_backbone(
+            recipe.reward_model or recipe.cloned(run), recipe.hardware, recipe.seed
+        )
+        for name, model in (("best_of_n", reward_model), ("best_of_n_untrained_reward", backbone)):
+            systems[name] = [[best] for best in best_of_n(model, systems["bc"])]
+        judge, threshold = load_judge(recipe.rag.judge), read_threshold(recipe, run)
+        for name in (*sampled, "best_of_n"):
+            is_rag = name == RAG_UNCHECKED  # the expert has applied the threshold already
+            shown = iter(as_shown([*chain(*systems[name])], judge, None if is_rag else threshold))
+            systems[checked_name(name)] = [[next(shown) for _ in pool] for pool in systems[name]]
         systems = {
             name: [[each.model_copy(update={"system": name}) for each in pool] for pool in pools]
             for name, pools in systems.items()
@@ -102,30 +143,17 @@ def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, P
             systems[f"{DEMONSTRATORS}/{number}"] = pools  # a user's name may not suit a file
 
         # Scored together, so that an unanswered episode earns the same in every system.
-        everything = [pool for pools in systems.values() for pool in pools]
-        everything = with_rewards(RewardModel(run / "reward", recipe.hardware), everything)
+        everything = with_rewards(reward_model, [*chain(*systems.values())])
         measured = iter(_with_scores(recipe, run, everything))
-        systems = {name: [next(measured) for _ in pools] for name, pools in systems.items()}
-
-        backbone = load_backbone(
-            recipe.reward_model or recipe.cloned(run), recipe.hardware, recipe.seed
-        )
-        by_backbone = with_rewards(backbone, systems["bc"])
-        systems["best_of_n"] = [[highest_reward(pool)] for pool in systems["bc"]]
-        systems["best_of_n_untrained_reward"] = [
-            [pool[rival.index(highest_reward(rival))]]
-            for pool, rival in zip(systems["bc"], by_backbone, strict=True)
-        ]
         for name, pools in systems.items():
-            named = {"system": name} if name.startswith("best_of_n") else {}
-            episodes = (each.model_copy(update=named) for pool in pools for each in pool)
-            write_records(folder / f"{name}.jsonl", episodes)
+            write_records(folder / f"{name}.jsonl", chain(*(next(measured) for _ in pools)))
 
     out = run / "evaluation" / "scored"
     files = [run / "reward", *sampled.values()]
     files += [run / "validation_reward"] if recipe.evaluation.validation_reward else []
     files += [run / "questions"] if recipe.data.answers else []
-    run_stage(out, {"judge": recipe.evaluation.judge}, files, work)
+    files += [run / THRESHOLD] if recipe.decline else []
+    run_stage(out, {"judge": recipe.evaluation.judge, "check": recipe.rag.judge}, files, work)
     return out
 
 

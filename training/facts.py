@@ -16,6 +16,7 @@ from ..reward.selection import NO_ANSWER_MARGIN
 from .cited_answers import YIELDS
 from .comparisons import RULE, SCRIPTED
 from .recipe import Recipe
+from .threshold import read_threshold_file
 
 
 def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[str, str]:
@@ -53,10 +54,31 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
         **_demonstrators(recipe, run),
         "Comparisons": f"{_counted(Counter(row['source'] for row in pairs))}; {ties} ties.{rule}",
         **({"Judge": f"{judge}."} if (judge := recipe.evaluation.judge) else {}),
+        **_baseline_and_check(recipe, run),
         "No answer": f"Its reward is {NO_ANSWER_MARGIN:g} below that of the worst answer.",
         "Overlap": _overlap(run, recipe, questions),
         "Time": f"{times} ({choose_device(recipe.hardware).type}, {precision}).",
     }
+
+
+def _baseline_and_check(recipe: Recipe, run: Path) -> dict[str, str]:
+    rag = recipe.rag
+    facts = {
+        "Retrieve and write": f"{rag.model} writes up to {rag.sentences} sentence(s) from the "
+        "expert's quotes. The expert has its own browser settings.",
+        "Check": f"{rag.judge} judges each sentence.",
+    }
+    if recipe.decline and (found := read_threshold_file(run)):
+        shares = {
+            "are answered": found.answered,
+            "are declined without their pages": found.declined,
+        }
+        measured = "".join(f"; {v:.0%} {name}" for name, v in shares.items() if v is not None)
+        facts["Not found"] = (
+            f"Below a relevance of {found.threshold:.1f}, "
+            f"set on {found.questions} validation question(s){measured}."
+        )
+    return facts
 
 
 def _other_web(recipe: Recipe, run: Path) -> dict[str, str]:

@@ -18,12 +18,14 @@ from ..data.stage import locked, run_stage
 from ..env.build import SKIPPED, build_corpus
 from ..env.corpus import Corpus
 from ..env.derive import derive_demonstrations
+from ..env.offline.reranker import load_reranker
 from ..env.quote_web import build_quote_web
 from ..env.webs import open_web
 from ..policy.checkpoint import check_policy, check_reward_backbone, load_tokenizer
 from ..policy.hardware import choose_device
 from ..policy.log import check_trackers
 from ..policy.model import Policy
+from ..policy.remote import is_remote
 from ..policy.rollouts import Actor
 from ..policy.vllm import connect
 from ..reward.train import train_reward
@@ -39,6 +41,7 @@ from .rl import check_rl, train_rl
 from .rl_settings import Method
 from .run import start_run
 from .scorers import resolve_reward
+from .threshold import set_threshold
 
 PAGE_WINDOWS = 4  # the least length of a page that is rebuilt from quotes
 
@@ -58,6 +61,8 @@ def run_pipeline(recipe: Recipe, out: Path) -> dict[str, Any]:
             pipeline.choose_epoch()
         for method in recipe.methods:
             pipeline.improve(method)
+        if recipe.decline:
+            set_threshold(recipe, out)
         return evaluate(recipe, out)
 
 
@@ -72,6 +77,10 @@ class Pipeline:
         if recipe.sampler.vllm_url:
             connect(recipe.sampler.vllm_url)
         check_policy(recipe.model)
+        if not is_remote(recipe.rag.model):
+            check_policy(recipe.rag.model)
+        for reranker in filter(None, (recipe.browser.reranker, recipe.rag.browser.reranker)):
+            load_reranker(reranker)
         backbone = recipe.reward_model or recipe.model
         check_reward_backbone(backbone)
         load_tokenizer(backbone)

@@ -17,6 +17,7 @@ from ..data.records import BrowserSettings, Settings
 from ..data.settings import merge_tables, parse_settings, with_overrides
 from ..data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
 from ..env.webs import choose_web
+from ..evaluation.rag import RagSettings
 from ..policy.settings import HardwareSettings, SamplerSettings
 from ..reward.settings import RewardSettings
 from .demonstrations import read_demonstrations
@@ -72,6 +73,8 @@ class Recipe(Settings):
     grpo: GRPOSettings = GRPOSettings()
     winners: WinnersSettings = WinnersSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    rag: RagSettings = RagSettings()  # the untrained baseline. Its judge checks every system
+    decline: bool = True  # set a threshold for "not found" on the validation questions
     hardware: HardwareSettings = HardwareSettings()
     runtime: RuntimeSettings = RuntimeSettings()
 

@@ -8,13 +8,16 @@ from ..data.errors import UserError
 from ..data.files import read_json, validate, write_text
 from ..data.records import Episode, Record
 from ..env.webs import open_web
+from ..evaluation.answerer import Answerer, Pool, Watcher
+from ..evaluation.judges import load_judge
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..reward.model import RewardModel
-from ..reward.selection import best_of_n
+from ..reward.selection import highest_reward, with_rewards
 from .recipe import Recipe
 from .rl_settings import Method
 from .run_folder import RUN_FILE, check_run
+from .threshold import read_threshold
 
 
 class RunFile(Record):
@@ -47,10 +50,11 @@ def read_recipe(folder: Path) -> Recipe:
     return validate(RunFile, read_json(path), str(path)).recipe
 
 
-class Run:
+class Run(Answerer):
     """A trained run. By default it is the paper's best system: best-of-n over the cloned policy.
 
     With `interactive`, a person is waiting: a live web reports an outage within seconds.
+    With `check`, each sentence of an answer is checked against its quote.
     """
 
     def __init__(
@@ -60,23 +64,26 @@ class Run:
         corpus: Path | None = None,
         policy: Literal["bc"] | Method = "bc",
         interactive: bool = False,
+        check: bool = True,
     ) -> None:
         self.recipe = read_recipe(folder)
         check_run(folder, policy, "reward")
-        web = open_web(corpus or folder / "corpus", interactive)
+        self.web = open_web(corpus or folder / "corpus", interactive)
         # A run may be used on another machine than the one that trained it.
         hardware = self.recipe.hardware.model_copy(update={"device": "auto"})
         model = Policy(folder / policy, hardware)
         browser = model.card.browser or self.recipe.browser
-        self.system = policy
-        self.actor = Actor(model, web, browser, self.recipe.sampler)
+        self.system, self.n = policy, self.recipe.evaluation.n
+        self.judge = load_judge(self.recipe.rag.judge) if check else None
+        self.threshold = read_threshold(self.recipe, folder)
+        self.actor = Actor(model, self.web, browser, self.recipe.sampler)
         self.reward_model = RewardModel(folder / "reward", hardware)
 
-    def answer(
-        self, questions: Sequence[str], n: int | None = None, seed: int = 0
-    ) -> list[Episode]:
-        """The best of `n` episodes for each question. Its `answer` is empty if none found one."""
-        n = n or self.recipe.evaluation.n
-        system = f"{self.system} best-of-{n}"
-        best = best_of_n(self.reward_model, self.actor.sample(questions, n, seed))
-        return [episode.model_copy(update={"system": system}) for episode in best]
+    def draft(self, questions: Sequence[str], n: int, seed: int, watcher: Watcher) -> list[Pool]:
+        pools: list[list[Episode]] = [[] for _ in questions]
+        named = {"system": f"{self.system} best-of-{n}"}
+        for rollout in self.actor.roll_out(questions, n, seed, watch=watcher.step):
+            pools[rollout.group].append(rollout.episode.model_copy(update=named))
+        watcher.phase("scoring")
+        scored = with_rewards(self.reward_model, pools)
+        return [Pool(pool, pool.index(highest_reward(pool))) for pool in scored]

@@ -1,0 +1,1 @@
+"""Episodes that need no trained model."""

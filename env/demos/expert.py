@@ -1,0 +1,241 @@
+"""An expert that needs no training. It drives the browser, and a cross-encoder does its reading."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from ...data.records import BrowserSettings, Episode, Page, Question, Settings
+from ...data.text import STOP_WORDS, cite_inside, sentences, words
+from ..browser import Browser
+from ..document import overlap
+from ..offline.passages import Passage, passages, shortlist, states, with_title
+from ..offline.ranking import rank
+from ..offline.reranker import DEFAULT_RERANKER, load_reranker
+from ..terms import keywords, query_terms, stems
+from ..web import Web
+
+EXPERT_BROWSER = BrowserSettings(
+    results=5,
+    snippet_chars=400,
+    max_actions=30,
+    censor=False,  # a user's own page may well spell out the question
+    reranker=DEFAULT_RERANKER,
+    not_found=True,
+)
+QUOTES = 3
+MAX_QUERY_WORDS = 60
+PASSAGES_READ = 8  # on each page that is opened
+MIN_NEW = 0.5  # of a passage's words, to add something to the quotes before it
+FIND_WORDS = 6
+_NAME = re.compile(r"\b[^\W\d_a-z][\w'’-]*(?:\.? (?:[a-z]{2,3} )?[^\W\d_a-z][\w'’-]*)*")
+
+
+class ExpertSettings(Settings):
+    """`threshold` and `margin` are in the reranker's units."""
+
+    pages: int = Field(default=3, ge=1)  # opened after one search, at most
+    threshold: float = 0.0  # a question whose best passage scores less is not found
+    margin: float = Field(default=4.0, ge=0)  # a quote scores within this much of the best
+    second_search: bool = True
+
+
+@dataclass(frozen=True)
+class Find:
+    """A passage worth quoting, and the way to it."""
+
+    score: float
+    passage: Passage
+    link: int  # on the results page
+
+
+@dataclass(frozen=True)
+class Expert:
+    """With `browser.reranker` unset it reads with the default one, and searches by words."""
+
+    web: Web
+    browser: BrowserSettings = EXPERT_BROWSER
+    settings: ExpertSettings = ExpertSettings()  # noqa: RUF009 (it is frozen)
+
+    def episode(self, question: str, quotes: int = QUOTES) -> Episode:
+        """A demonstration. Its answer has each quote's most relevant sentence."""
+        browser = self.browse(question, quotes)
+        cited = browser.references if browser.needs_answer else []
+        answer = " ".join(
+            cite_inside(self.best_sentences(question, quote.title, quote.extract)[0], number)
+            for number, quote in enumerate(cited, start=1)
+        )
+        return browser.episode(answer, "rule").model_copy(update={"system": "expert"})
+
+    def browse(
+        self, question: str, quotes: int = QUOTES, watch: Callable[[Browser], None] | None = None
+    ) -> Browser:
+        """A browser that has ended, with at most `quotes`. `watch` sees it after each step."""
+        browser = Browser(question, self.web, self.browser)
+        for command in self._commands(browser, min(quotes, self.browser.max_quotes)):
+            browser.step(command)
+            if watch:
+                watch(browser)
+            if browser.done:
+                break
+        return browser
+
+    def relevance(self, question: str) -> float:
+        """The score that `threshold` is compared with: that of the best passage found."""
+        browser = Browser(question, self.web, self.browser)
+        browser.step(f"Search {_query(question)}")
+        return max((each.score for each in self._read(browser, question)), default=float("-inf"))
+
+    def score(self, question: str, texts: list[str]) -> list[float]:
+        return load_reranker(self.reranker).score(_query(question), texts)
+
+    def best_sentences(self, question: str, title: str, quote: str) -> list[str]:
+        """A quote's sentences, the most relevant first. Headings and questions come last."""
+        found = sentences(quote) or [quote]
+        scores = self.score(question, [with_title(title, each) for each in found])
+        by_text = dict(zip(found, scores, strict=True))
+        return sorted(by_text, key=lambda s: (not states(s), -by_text[s]))
+
+    @property
+    def reranker(self) -> str:
+        return self.browser.reranker or DEFAULT_RERANKER
+
+    def _commands(self, browser: Browser, most: int) -> Iterator[str]:
+        """Each is carried out before the next is chosen."""
+        question, settings = browser.question, self.settings
+        yield f"Search {_query(question)}"
+        finds = self._read(browser, question)
+        if finds and finds[0].score >= settings.threshold:
+            may_hop = settings.second_search and most > 1
+            query, second = self._second_hop(browser, finds[0].passage) if may_hop else ("", None)
+            yield from self._collect(browser, self._varied(finds, most - bool(second)))
+            if second and browser.references:
+                yield f"Search {query}"
+                yield from self._collect(browser, [second])
+        gives_up = not browser.references and self.browser.not_found
+        yield "End: Not found" if gives_up else "End: Answer"
+
+    def _read(self, results: Browser, question: str) -> list[Find]:
+        """The passages of the first results, best first. Forks look, so that no action is spent."""
+        if results.done:
+            return []
+        query, opened = _query(question), 0
+        finds: list[Find] = []
+        for link, snippet in enumerate(results.view.document.snippets):
+            fork = results.fork()
+            fork.step(f"Clicked on link {link}")
+            page = fork.view.document
+            if page.kind != "page":
+                continue
+            whole = Page(url=page.url, title=page.title, text=page.text, links=page.links)
+            every = passages(whole, min(self.browser.snippet_chars, results.quote_chars_left))
+            shown = [each for each in every if " ".join(each.text.split()) == snippet]
+            read = list(dict.fromkeys([*shown, *shortlist(query, [every], PASSAGES_READ)]))
+            scored = rank(load_reranker(self.reranker), query, read)
+            finds += [Find(score, passage, link) for score, passage in scored]
+            if (opened := opened + 1) == self.settings.pages:
+                break
+        return sorted(finds, key=lambda each: -each.score)
+
+    def _varied(self, finds: list[Find], most: int) -> list[Find]:
+        """The best, and the next best that each add something."""
+        chosen, known = finds[:1], set(query_terms(finds[0].passage.text))
+        for find in finds[1:]:
+            if len(chosen) == most or find.score < finds[0].score - self.settings.margin:
+                break
+            said = set(query_terms(find.passage.text))
+            overlaps = any(
+                each.link == find.link and overlap(each.passage.span, find.passage.span)
+                for each in chosen
+            )
+            adds = len(said - known) >= MIN_NEW * len(said) and states(find.passage.text)
+            if adds and not overlaps:
+                chosen.append(find)
+                known |= said
+        return chosen
+
+    def _second_hop(self, browser: Browser, first: Passage) -> tuple[str, Find | None]:
+        """A search for the names in `first`, if it leads to what the question still asks for."""
+        question = browser.question
+        asked, read = set(stems(question)), first.terms | set(stems(first.title))
+        unsettled = [word for word in keywords(question) if not read.issuperset(stems(word))]
+        sentence = self.best_sentences(question, first.title, first.text)[0]
+        names = [name for name in _names(sentence) if not asked.issuperset(stems(name))]
+        if not (unsettled and names and _names(question)):
+            return "", None
+        query = " ".join([*names, *unsettled])
+        fork = browser.fork()
+        fork.step(f"Search {query}")
+        named = set(stems(" ".join(names)))
+        finds = [
+            each
+            for each in self._read(fork, query)
+            if each.passage.url != first.url and _is_about(each.passage, named)
+        ]
+        return query, finds[0] if finds and finds[0].score >= self.settings.threshold else None
+
+    def _collect(self, browser: Browser, finds: list[Find]) -> Iterator[str]:
+        """From the results page, quotes each of `finds`: page by page, the best first."""
+        for number, link in enumerate(dict.fromkeys(each.link for each in finds)):
+            if number:
+                yield "Back"
+            while link not in browser.view.links:
+                yield "Scrolled down 1" if link >= browser.view.links.stop else "Top"
+            yield f"Clicked on link {link}"
+            for passage in (each.passage for each in finds if each.link == link):
+                if len(passage.text) <= browser.quote_chars_left or not browser.references:
+                    yield from _moves_to(browser, passage)
+                    yield f"Quote: {' '.join(passage.text.split())}"
+
+
+def expert_demonstrations(
+    questions: Iterable[Question], web: Web, settings: BrowserSettings, limit: int | None = None
+) -> tuple[list[Episode], Counter[str]]:
+    """Up to `limit` demonstrations, and the questions that gave none, counted by reason.
+
+    Giving up is a demonstration too, in a browser that has `End: Not found`.
+    """
+    expert, episodes, unreached = Expert(web, settings), [], Counter[str]()
+    for row in questions if limit is None or limit > 0 else ():
+        episode = expert.episode(row.question)
+        if episode.answer or episode.stop_reason == "not_found":
+            episodes.append(episode)
+        else:
+            unreached["nothing relevant was quoted"] += 1
+        if len(episodes) == limit:
+            break
+    return episodes, unreached
+
+
+def _moves_to(browser: Browser, passage: Passage) -> Iterator[str]:
+    """One scroll if that shows the passage. Otherwise a find, which may take several tries."""
+    if overlap(browser.view.span, passage.span):
+        return
+    for steps in (1, -1, 2, -2, 3, -3):
+        if overlap(browser.view.scrolled(steps).span, passage.span):
+            yield f"Scrolled {'down' if steps > 0 else 'up'} {abs(steps)}"
+            return
+    opening = passage.text.split()
+    for count in (FIND_WORDS, len(opening)):
+        found = browser.view.find(text := " ".join(opening[:count]))
+        if found and overlap(found.span, passage.span):
+            yield f"Find in page: {text}"
+            return
+
+
+def _query(question: str) -> str:
+    return " ".join(question.split()[:MAX_QUERY_WORDS])
+
+
+def _names(text: str) -> list[str]:
+    """Runs of capitalized words. One word that opens the text is no sign of a name."""
+    runs = (run[0] for run in _NAME.finditer(text) if run.start() or " " in run[0])
+    return [name for name in dict.fromkeys(runs) if not STOP_WORDS.issuperset(words(name))]
+
+
+def _is_about(passage: Passage, named: set[str]) -> bool:
+    """Whether the names make up most of its page's title."""
+    title = set(query_terms(passage.title))
+    return len(title & named) > len(title) / 2
