@@ -1,5 +1,6 @@
 """A page's passages, and which of them are worth a cross-encoder's time."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,8 +18,10 @@ from ..terms import as_indexed, query_terms, stems
 MAX_SENTENCE_CHARS = 600  # a longer one is read in parts
 MAX_HEADING_CHARS = 100
 MAX_LINKED = 0.6  # of a line that is not a sentence; more makes it an entry of a menu
+MAX_ENTRY_CHARS = 200  # a longer link is one that the page forgot to close
 RANK_DISCOUNT = 0.04  # for each place that a page stands lower in the first search
 _STOPS, _CLOSERS = tuple(".!?。！？"), "\"')]”’»*_"
+_ONLY_LINKS = re.compile(r"^ *+(?:\d+\.)?[^\w\n\0]*\0[^\w\n]*$", re.MULTILINE)  # \0 is linked text
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def _passages(
     url: str, title: str, text: str, links: tuple[Span, ...], chars: int
 ) -> list[Passage]:
     found, heading = [], ""
-    for spans in _paragraphs(text, links):
+    for spans in _paragraphs(_without_link_lines(text, links), links):
         terms = [stems(as_indexed(text[start:end])) for start, end in spans]
         first, covered = 0, 0
         while covered < len(spans):
@@ -79,6 +82,17 @@ def _passages(
         is_heading = len(spans) == 1 and len(whole) <= MAX_HEADING_CHARS and not states(whole)
         heading = whole if is_heading and whole != title else ""
     return found
+
+
+def _without_link_lines(text: str, links: Sequence[Span]) -> str:
+    """Lines of nothing but links become spaces: a headline among them reads like a sentence."""
+    masked, kept = list(text), list(text)
+    for start, end in links:
+        if 0 <= start < end <= min(len(text), start + MAX_ENTRY_CHARS):
+            masked[start:end] = "\0" * (end - start)
+    for line in _ONLY_LINKS.finditer("".join(masked)):
+        kept[line.start() : line.end()] = " " * len(line[0])
+    return "".join(kept)
 
 
 def _paragraphs(text: str, links: Sequence[Span]) -> Iterator[list[Span]]:
