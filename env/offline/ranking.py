@@ -29,6 +29,7 @@ class RankedWeb:
 
     def __init__(self, web: Web, settings: BrowserSettings) -> None:
         self._web, self._settings = web, settings
+        self._whole = web.web if isinstance(web, Without) else web  # its kind decides the search
 
     def search(self, query: str, count: int) -> list[SearchResult]:
         assert self._settings.reranker
@@ -53,25 +54,29 @@ class RankedWeb:
         return self._web.fetch(url)
 
     def _candidates(self, query: str, count: int) -> tuple[list[SearchResult], list[SearchResult]]:
-        web, by_meaning = self._web, []
+        web, by_meaning = self._whole, []
         if isinstance(web, SemanticCorpus):
-            web, by_meaning = web.corpus, web.search(query, OTHER_CANDIDATES)
-        wanted = CORPUS_CANDIDATES if isinstance(web, Corpus | Without) else OTHER_CANDIDATES
-        return web.search(query, max(count, wanted)), by_meaning
+            by_meaning = Without(web, self._is_left_out).search(query, OTHER_CANDIDATES)
+            web = web.corpus
+        wanted = CORPUS_CANDIDATES if isinstance(web, Corpus) else OTHER_CANDIDATES
+        return Without(web, self._is_left_out).search(query, max(count, wanted)), by_meaning
+
+    def _is_left_out(self, url: str, title: str) -> bool:
+        is_hidden = isinstance(self._web, Without) and self._web.is_hidden(url, title)
+        return is_hidden or is_blocked(url, self._settings.blocked_domains)
 
     def _read(self, results: list[SearchResult]) -> list[list[Passage]]:
-        if not isinstance(self._web, LiveWeb):
+        if not isinstance(self._whole, LiveWeb):
             return list(map(self._passages, results))
         downloads = [in_background(partial(self._passages, each)) for each in results]
         return [each.result() for each in downloads]
 
     def _passages(self, result: SearchResult) -> list[Passage]:
-        """A page that is blocked or does not open has only its snippet to stand on."""
+        """A page that does not open has only its snippet to stand on."""
         page = Page(url=result.url, title=result.title, text=result.snippet)
-        blocked = self._settings.blocked_domains
         try:
-            fetched = page if is_blocked(result.url, blocked) else self._web.fetch(result.url)
-            if not is_blocked(fetched.url, blocked):  # after a redirect
+            fetched = self._web.fetch(result.url)
+            if not is_blocked(fetched.url, self._settings.blocked_domains):  # after a redirect
                 page = fetched.model_copy(update={"url": result.url, "title": result.title})
         except PageError:
             pass
