@@ -106,4 +106,5 @@ def rank(reranker: Reranker, query: str, found: Sequence[Passage]) -> list[tuple
 
 def _at_snippet(result: SearchResult, page: list[Passage]) -> list[Passage]:
     snippet = swap_reserved(result.snippet)
-    return [each for each in page if each.text in snippet][:2]
+    opening = snippet[:50].partition("\n")[0]  # the match may start inside a passage
+    return [each for each in page if each.text in snippet or opening in each.text][:2]
