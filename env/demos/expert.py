@@ -14,6 +14,7 @@ from ..document import overlap
 from ..offline.passages import Passage, passages, shortlist, states, with_title
 from ..offline.ranking import rank
 from ..offline.reranker import DEFAULT_RERANKER, load_reranker
+from ..reserved import swap_reserved
 from ..terms import keywords, query_terms, stems
 from ..web import Web
 
@@ -226,7 +227,7 @@ def _moves_to(browser: Browser, passage: Passage) -> Iterator[str]:
 
 
 def _query(question: str) -> str:
-    return " ".join(question.split()[:MAX_QUERY_WORDS])
+    return " ".join(swap_reserved(question).split()[:MAX_QUERY_WORDS])
 
 
 def _names(text: str) -> list[str]:
