@@ -10,11 +10,11 @@ from pydantic import Field
 from ...data.records import BrowserSettings, Episode, Page, Question, Settings
 from ...data.text import STOP_WORDS, cite_inside, sentences, words
 from ..browser import Browser
-from ..document import overlap
+from ..document import overlap, shorten
 from ..offline.passages import Passage, passages, shortlist, states, with_title
 from ..offline.ranking import rank
 from ..offline.reranker import DEFAULT_RERANKER, load_reranker
-from ..reserved import swap_reserved
+from ..reserved import one_line, swap_reserved
 from ..terms import keywords, query_terms, stems
 from ..web import Web
 
@@ -122,7 +122,7 @@ class Expert:
         """The passages of the first results, best first. Forks look, so that no action is spent."""
         if results.done:
             return []
-        query, opened = _query(question), 0
+        query, opened, chars = _query(question), 0, self.browser.snippet_chars
         finds: list[Find] = []
         for link, snippet in enumerate(results.view.document.snippets):
             fork = results.fork()
@@ -131,8 +131,8 @@ class Expert:
             if page.kind != "page":
                 continue
             whole = Page(url=page.url, title=page.title, text=page.text, links=page.links)
-            every = passages(whole, min(self.browser.snippet_chars, results.quote_chars_left))
-            shown = [each for each in every if " ".join(each.text.split()) == snippet]
+            every = passages(whole, min(chars, results.quote_chars_left))
+            shown = [each for each in every if shorten(one_line(each.text), chars) == snippet]
             read = list(dict.fromkeys([*shown, *shortlist(query, [every], PASSAGES_READ)]))
             scored = rank(load_reranker(self.reranker), query, read)
             finds += [Find(score, passage, link) for score, passage in scored]
