@@ -211,19 +211,15 @@ def expert_demonstrations(
 
 
 def _moves_to(browser: Browser, passage: Passage) -> Iterator[str]:
-    """One scroll if that shows the passage. Otherwise a find, which may take several tries."""
-    if overlap(browser.view.span, passage.span):
-        return
+    """The move that shows most of the passage, if one is needed. A scroll comes before a find."""
+    view, opening = browser.view, passage.text.split()
+    views = {"": view}
     for steps in (1, -1, 2, -2, 3, -3):
-        if overlap(browser.view.scrolled(steps).span, passage.span):
-            yield f"Scrolled {'down' if steps > 0 else 'up'} {abs(steps)}"
-            return
-    opening = passage.text.split()
-    for count in (FIND_WORDS, len(opening)):
-        found = browser.view.find(text := " ".join(opening[:count]))
-        if found and overlap(found.span, passage.span):
-            yield f"Find in page: {text}"
-            return
+        views[f"Scrolled {'down' if steps > 0 else 'up'} {abs(steps)}"] = view.scrolled(steps)
+    for text in (" ".join(opening[:FIND_WORDS]), " ".join(opening)):
+        views[f"Find in page: {text}"] = view.find(text) or view
+    if best := max(views, key=lambda command: overlap(views[command].span, passage.span)):
+        yield best
 
 
 def _query(question: str) -> str:
