@@ -31,7 +31,7 @@ MAX_QUERY_WORDS = 60
 PASSAGES_READ = 8  # on each page that is opened
 MIN_NEW = 0.5  # of a passage's words, to add something to the quotes before it
 FIND_WORDS = 6
-_NAME = re.compile(r"\b[^\W\d_a-z][\w'’-]*(?:\.? (?:[a-z]{2,3} )?[^\W\d_a-z][\w'’-]*)*")
+_NAME = re.compile(r"\b[^\W\d_a-z][\w'’-]*(?:\.? (?:(?:of|de|van|von) )?[^\W\d_a-z][\w'’-]*)*")
 
 
 class ExpertSettings(Settings):
