@@ -14,11 +14,13 @@ STOP_WORDS = frozenset(
     then there these they this those to was we were what when where which who whom whose why will
     with would you your""".split()  # noqa: SIM905
 )
+# A line. A very long one is cut after a "。": the segmenter's time on those is quadratic.
+_RUN = re.compile(r"[^\n]{5000}[^\n。]*。?|[^\n]+")
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where each sentence starts and ends. A line break always ends one."""
-    for line in re.finditer(r"[^\n]+", text):
+    for line in _RUN.finditer(text):
         position = line.start()
         for segment in sentencex.segment("en", line.group()):  # pyright: ignore
             if sentence := segment.strip():
@@ -63,7 +65,7 @@ def cite(sentence: str, number: int) -> str:
 def cite_inside(sentence: str, *numbers: int) -> str:
     """As `cite`, with the markers before the full stop."""
     claim = cite(sentence, 0).removesuffix(" [0]")
-    body = claim.rstrip(".!?。 ")
+    body = claim.rstrip(".!?。！？ ")
     return f"{body} {''.join(f'[{n}]' for n in numbers)}{claim[len(body) :].strip()[:1] or '.'}"
 
 

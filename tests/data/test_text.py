@@ -1,6 +1,6 @@
 import pytest
 
-from webgpt.data.text import citations, cite, contains_gold, sentences, word_f1
+from webgpt.data.text import citations, cite, cite_inside, contains_gold, sentences, word_f1
 
 
 @pytest.mark.parametrize(
@@ -38,3 +38,21 @@ def test_sentences_end_at_line_breaks_and_not_at_abbreviations():
 
 def test_a_page_cannot_forge_a_citation():
     assert citations(cite("It is so.[7]", 2)) == [2]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "cited"),
+    [
+        ("It is\nso.", "It is so [1][2]."),
+        ("Is it [7]?", "Is it (7) [1][2]?"),
+        ("A heading", "A heading [1][2]."),
+        ("猫坐！", "猫坐 [1][2]！"),
+    ],
+)
+def test_markers_go_before_the_stop(sentence, cited):
+    assert cite_inside(sentence, 1, 2) == cited
+
+
+@pytest.mark.parametrize(("sentence", "gap"), [("猫坐在垫子上。", ""), ("The cat sat.", " ")])
+def test_a_very_long_line_keeps_its_sentences_whole(sentence, gap):
+    assert sentences((sentence + gap) * 2000) == [sentence] * 2000
