@@ -30,9 +30,9 @@ def as_not_found(episode: Episode) -> Episode:
     """The episode with `End: Not found` for its last command, and no answer. It still replays."""
     settings = episode.settings.model_copy(update={"not_found": True})
     browser = _fresh_browser(episode.model_copy(update={"settings": settings}))
-    for step in episode.steps[:-1]:
-        browser.step(step.command)
-    browser.step("End: Not found")
+    for command in [*(step.command for step in episode.steps[:-1]), "End: Not found"]:
+        if not browser.done:  # the policy may have tried this ending while it was invalid
+            browser.step(command)
     return browser.episode("", episode.source).model_copy(update={"system": episode.system})
 
 
