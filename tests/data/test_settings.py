@@ -1,6 +1,8 @@
+import json
 from typing import Literal
 
 import pytest
+from pydantic_core import to_jsonable_python
 
 from webgpt.data import BrowserSettings, UserError
 from webgpt.data.records import Settings
@@ -80,3 +82,26 @@ def test_a_partial_table_keeps_the_defaults_of_its_recipe():
 def test_a_misspelt_name_in_a_file_names_the_file():
     with pytest.raises(UserError, match=r"^a.toml: unknown setting ppo.rat; did you mean ppo.rate"):
         parse_settings(Recipe, {"ppo": {"rat": 1}}, "a.toml")
+
+
+STORED = (
+    '{"window_lines":24,"line_width":80,"results":8,"snippet_chars":240,"max_actions":100,'
+    '"max_quotes":20,"max_quote_chars":2000,"blocked_domains":["reddit.com","quora.com"],'
+    '"censor":true,"open_at_snippet":false,"repeat_question":false}'
+)
+
+
+@pytest.mark.parametrize("given", [{}, {"reranker": None, "not_found": False}])
+def test_added_settings_at_their_defaults_are_stored_as_before_they_existed(given):
+    browser = BrowserSettings(**given)
+    assert browser.model_dump_json() == STORED
+    assert STORED in Recipe(browser=browser).model_dump_json()
+    assert to_jsonable_python({"browser": browser}) == {"browser": json.loads(STORED)}  # a stage's
+    assert browser.model_dump()["reranker"] is None
+
+
+def test_an_added_setting_is_stored_once_it_is_set():
+    recipe = with_overrides(Recipe(), ["browser.reranker=a/b", "browser.not_found=true"])
+    assert Recipe.model_validate_json(recipe.model_dump_json()) == recipe
+    unset = with_overrides(recipe, ["browser.reranker=none", "browser.not_found=false"])
+    assert unset.model_dump_json() == Recipe().model_dump_json()

@@ -4,6 +4,8 @@ import pytest
 
 from webgpt.data.records import Link, Page, SearchResult
 from webgpt.env import Corpus, PageError, build_corpus
+from webgpt.env.offline import reranker
+from webgpt.env.terms import query_terms
 
 
 class ListedWeb:
@@ -49,3 +51,25 @@ def make_corpus(tmp_path):
         return Corpus(tmp_path / "corpus")
 
     return make
+
+
+class WordOverlap:
+    """In a cross-encoder's place: from -5 with none of the query's words, to 5 with all."""
+
+    def score(self, query, passages):
+        for text in (query, *passages):
+            text.encode()  # a real tokenizer refuses half a surrogate pair too
+        asked = set(query_terms(query.replace("moggy", "cat")))  # all that it knows of meaning
+        shared = (len(asked.intersection(query_terms(each))) for each in passages)
+        return [10 * each / max(len(asked), 1) - 5 for each in shared]
+
+
+@pytest.fixture(scope="module")
+def overlap():
+    """The name under which `WordOverlap` loads as a reranker."""
+    load = reranker._load
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            reranker, "_load", lambda name: WordOverlap() if name == "overlap" else load(name)
+        )
+        yield "overlap"

@@ -145,3 +145,15 @@ def test_real_files_of_the_old_and_the_new_layout():
     browser.step("Search Што такое руская кухня?")
     browser.step("Clicked on link 0")
     assert browser.window().title == "Руская кухня (be.wikibooks.org)"
+
+
+def test_ranked_search_reads_the_whole_article(zim, overlap):
+    browser = Browser("Why?", zim, BrowserSettings(reranker=overlap, window_lines=1))
+    browser.step("Search Do workers make honey?")
+    best = "Bees live in hives. Workers make honey from nectar."
+    assert browser.view.document.snippets == [
+        best,
+        "A wasp builds nests of paper, and steals honey.",
+    ]
+    browser.step("Clicked on link 0")
+    assert " ".join(browser.choices().quotable) == best
