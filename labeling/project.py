@@ -15,6 +15,7 @@ from ..data.settings import with_overrides
 from ..data.starter_set import STARTER_PAGES
 from ..env.build import build_corpus
 from ..env.corpus import Corpus
+from ..env.offline.reranker import load_reranker
 from ..env.web import Web
 from ..env.webs import open_web
 from .database import Database
@@ -114,6 +115,8 @@ def change_settings(db: Session, overrides: Sequence[str]) -> None:
             f"browser.{changed[0]} is pinned at {getattr(old.browser, changed[0])}, since "
             "demonstrations have begun with it; use a new project for another value"
         )
+    if "reranker" in changed and new.browser.reranker:
+        load_reranker(new.browser.reranker)  # or the next demonstration would pin a misspelt name
     row.team = new.model_dump(exclude={"browser"})
     row.browser = new.browser.model_dump(mode="json")
 

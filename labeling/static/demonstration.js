@@ -7,6 +7,7 @@ import { applyLock, draft, draftChanged, finishing, locked, send, submit, task }
 const ENDINGS = {
   nonsense: "You are ending this task because the question makes no sense. Submit, or undo.",
   controversial: "You are ending this task because the question is controversial. Submit, or undo.",
+  not_found: "You are ending this task because no page answers the question. Submit, or undo.",
 };
 const LIMITS = {
   action_limit: "You have used all your actions, so browsing has ended.",
@@ -133,6 +134,7 @@ const COMMANDS = {
   "end-answer": "End: Answer",
   "end-nonsense": "End: Nonsense",
   "end-controversial": "End: Controversial",
+  ...(task.screen.limits.not_found && { "end-not-found": "End: Not found" }),
 };
 for (const [id, command] of Object.entries(COMMANDS)) $(id).onclick = () => run(command);
 for (const [id, prefix] of Object.entries({ search: "Search", find: "Find in page:" })) {

@@ -11,6 +11,7 @@ from sqlalchemy import select
 
 from webgpt.data import Answer, Comparison, write_records
 from webgpt.labeling import Project, read_pairs
+from webgpt.labeling.project import config
 from webgpt.labeling.tables import Task
 
 
@@ -92,6 +93,13 @@ def test_a_missing_driver_gives_a_hint(webgpt, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     arguments = "--project", tmp_path, "--port", 0, "--database", f"postgresql:///x?host={tmp_path}"
     assert "webgpt[postgres]" in webgpt("label", "serve", *arguments, ok=False).stderr
+
+
+def test_a_reranker_that_has_gone_stops_the_server_from_starting(webgpt, tmp_path):
+    with Project(tmp_path / "project", create=True) as project, project.write() as db:
+        config(db).browser = {"reranker": str(tmp_path)}
+    result = webgpt("label", "serve", "--project", tmp_path / "project", "--port", 0, ok=False)
+    assert "cannot load the reranker" in result.stderr and not result.stdout
 
 
 def test_the_app_needs_no_torch():

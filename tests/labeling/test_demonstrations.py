@@ -4,6 +4,7 @@ import pytest
 
 from webgpt.data import Episode, UserError
 from webgpt.env import WebUnavailable, check_replay
+from webgpt.env.offline import ranking
 from webgpt.labeling.browsing import merge_scrolls
 
 DOWN, UP = "Scrolled down 1", "Scrolled up 1"
@@ -134,3 +135,57 @@ def test_an_outage_is_shown_and_costs_the_labeler_nothing(team, sea, monkeypatch
         assert "Your work is saved" in message and "its credit is spent" in message
         assert ada.open(ada.task["id"])["screen"] == before
     assert ada.browse("Search kelp")["actions_left"] == before["actions_left"] - 1
+
+
+def test_not_found_is_a_slip_unless_the_project_has_it(team):
+    team.add_questions()
+    ada = team.join("Ada")
+    ada.next("demonstration")
+    assert "not a command" in ada.do("command", 422, command="End: Not found")["error"]
+    assert ada.open(ada.task["id"])["screen"]["actions_left"] == 100
+    assert "end-not-found" not in ada.http.get(f"/work/{ada.task['id']}").text
+
+
+def test_not_found_is_exported_with_no_answer(team):
+    team.set("browser.not_found=true")
+    team.add_questions()
+    ada = team.join("Ada")
+    ada.next("demonstration")
+    ada.browse("Search otters", "Clicked on link 0", "Quote: Their fur is", "End: Not found")
+    ada.do("submit", draft={"answer": "half a thought [1]"})
+    episode = Episode(**team.exported("demonstrations")[0])
+    assert (episode.stop_reason, episode.answer) == ("not_found", "")
+    check_replay(episode)
+
+
+def test_ranked_results_are_kept_as_they_were_shown(team, tiny_reranker, monkeypatch):
+    team.set(f"browser.reranker={tiny_reranker}", "browser.window_lines=4")
+    team.add_questions()
+    ada, owner = team.join("Ada"), team.join("Olga", "owner")
+    assert f"reranker={tiny_reranker}<" in owner.http.get("/owner/settings").text
+    number = ada.next("demonstration")["id"]
+    snippet = ada.browse("Search tide 45")["window"]["lines"][1][0]["text"]
+    assert len(snippet) < 40  # one paragraph: a plain snippet would run on
+    screen = ada.browse("Clicked on link 0")
+    assert snippet in screen["model_view"]
+
+    monkeypatch.setattr(ranking, "load_reranker", None)  # nothing is ranked a second time
+    team.app.state.browsers.clear()  # as after a restart
+    assert ada.open(number)["screen"] == screen
+    owner.http.get(f"/owner/labels/{number}").raise_for_status()
+    ada.browse(f"Quote: {snippet}", "End: Answer")
+    ada.do("submit", draft={"answer": "The sea [1]."})
+    owner.http.get(f"/owner/labels/{number}").raise_for_status()
+    episode = Episode(**team.exported("demonstrations")[0])
+    assert episode.settings.reranker == str(tiny_reranker)
+    check_replay(episode)
+
+
+def test_a_project_keeps_the_search_that_it_began_with(team, tiny_reranker, tmp_path):
+    with pytest.raises(UserError, match="cannot load the reranker"):
+        team.set(f"browser.reranker={tmp_path}")
+    team.add_questions()
+    team.join("Ada").demonstrate()
+    with pytest.raises(UserError, match=r"browser\.reranker is pinned at None"):
+        team.set(f"browser.reranker={tiny_reranker}")
+    assert not {"reranker", "not_found"} & set(team.exported("raw")[0]["settings"])

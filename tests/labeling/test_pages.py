@@ -262,3 +262,17 @@ def test_text_is_never_markup_and_the_owner_can_review(page, team):
     page.get_by_role("button", name="Exclude label").click()
     expect(page.get_by_role("button", name="Include label")).to_be_visible()
     assert ada.next("demonstration")["comment"] == "Say more."
+
+
+@on_sqlite
+def test_not_found_has_a_button_and_a_key_where_the_project_has_it(page, team):
+    team.set("browser.not_found=true")
+    team.add_questions()
+    sign_in(page, team)
+    start(page, "demonstration")
+    expect(page.get_by_role("button", name="End as not found")).to_be_in_viewport(ratio=1)
+    press(page, "Escape", "n")
+    expect(page.locator("#ending")).to_contain_text("no page answers the question")
+    page.keyboard.press("Control+Enter")
+    page.wait_for_url(lambda url: not url.endswith("/work/1"))
+    assert team.exported("demonstrations")[0]["stop_reason"] == "not_found"
