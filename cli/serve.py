@@ -1,40 +1,49 @@
 """`webgpt serve`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from . import systems
-from .models import prepare_for_models
 from .web import SearchOption, chosen_web
 
 
 def serve(
-    run: Annotated[Path, typer.Option(help="A folder made by `webgpt run`.")],
+    run: systems.RunOption = None,
     corpus: systems.CorpusOption = None,
     search: SearchOption = None,
     n: systems.SamplesOption = None,
     policy: systems.PolicyOption = "bc",
+    seed: systems.SeedOption = 0,
+    model: systems.ModelOption = None,
+    base_url: systems.BaseUrlOption = None,
+    recipe: systems.RecipeOption = None,
+    overrides: systems.Overrides = None,
+    browse: systems.BrowseOption = None,
+    sentences: systems.SentencesOption = None,
+    check: systems.CheckOption = True,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8080,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
-    """Start the ask page: type a question, watch the model browse, and read the cited answer.
+    """Start the ask page: type a question, watch the browsing, and read the cited answer.
+
+    Example: webgpt serve --corpus corpus
 
     Example: webgpt serve --run runs/starter
     """
-    # A wrong folder and a busy port are reported before the long wait for torch.
+    from ..data.progress import note
     from ..labeling.server import listen
-    from ..training.run_folder import check_run
+    from .ask.about import describe
+    from .ask.desk import Desk
+    from .ask.server import Server
 
-    check_run(run, policy, "reward")
+    # A busy port and a wrong option are reported before the long wait for torch.
     with listen(host, port) as listener:
-        corpus = chosen_web(corpus, search)
-        prepare_for_models()
-        from ..training import Run
-        from .ask.desk import Desk
-        from .ask.server import Server
-
-        loaded = Run(run, corpus=corpus, policy=policy, interactive=True)
-        desk = Desk(loaded, n or loaded.recipe.evaluation.n)
-        Server(desk, run.resolve().name, host).serve_on(listener)
+        web = chosen_web(corpus, search)
+        choice = systems.Choice(
+            run, model, base_url, web, n, policy, seed, recipe, overrides, browse, sentences, check
+        )
+        choice.check()
+        note("Loading the models …")
+        system = choice.open(interactive=True)
+        Server(Desk(system), describe(system, run), host).serve_on(listener)

@@ -1,31 +1,61 @@
-"""Best-of-n for one question, told as events while it happens."""
+"""One question's answer, told as events while it is made."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
+from ...data.records import Episode, Reference
 from ...env.browser import Browser
+from ...evaluation.answerer import Phase, Watcher, nearest_passages
+from ...evaluation.rag import Rag
 from ...labeling.browsing import screen
-from ...reward.selection import highest_reward, with_rewards
-from ...training import Run
+from ..systems import System
+from .shelf import Shelf
 
 Event = dict[str, Any]
+Tell = Callable[[Event], None]
 
 
-def answer(run: Run, question: str, n: int, tell: Callable[[Event], None]) -> None:
-    """Samples and chooses as `Run.answer` does. `tell` may raise to stop the work."""
+@dataclass(frozen=True)
+class _Teller(Watcher):
+    tell: Tell
 
-    def watch(sample: int, browser: Browser) -> None:
+    def step(self, sample: int, browser: Browser) -> None:
         shown = screen(browser)
         del shown["model_view"]  # the same again, as a prompt
         command = browser.steps[-1].command
-        tell({"event": "step", "sample": sample, "command": command, "screen": shown})
+        self.tell({"event": "step", "sample": sample, "command": command, "screen": shown})
 
-    tell({"event": "start", "samples": n})
-    episodes = [each.episode for each in run.actor.roll_out([question], n, seed=0, watch=watch)]
-    tell({"event": "scoring"})
-    (pool,) = with_rewards(run.reward_model, [episodes])
-    answers = [
-        each.plain().model_dump(exclude_none=True) | {"stop_reason": each.stop_reason}
-        for each in pool
-    ]
-    tell({"event": "answer", "best": pool.index(highest_reward(pool)), "answers": answers})
+    def phase(self, name: Phase) -> None:
+        self.tell({"event": name})
+
+
+def answer(system: System, question: str, shelf: Shelf, tell: Tell) -> None:
+    """Drafts, chooses and checks as `webgpt answer` does. `tell` may raise to stop the work."""
+    answerer, teller = system.answerer, _Teller(tell)
+    by_expert = isinstance(answerer, Rag) and not answerer.model_browses
+    tell({"event": "start", "samples": system.n, "expert": by_expert})
+    (pool,) = answerer.draft([question], system.n, system.seed, teller)
+    (shown,) = answerer.shown([pool.chosen], teller)
+
+    answers = [_record(each) for each in pool.episodes]
+    answers[pool.best] |= _record(shown)  # a declined draft keeps the score that it was chosen by
+    quotes, nearest = (shown.references, []) if shown.answer else ([], nearest_passages(shown))
+    tell(
+        {
+            "event": "answer",
+            "best": pool.best,
+            "answers": answers,
+            "sources": [_source(each, shown, shelf) for each in quotes],
+            "nearest": [_source(each, shown, shelf) for each in nearest],
+        }
+    )
+
+
+def _record(episode: Episode) -> dict[str, Any]:
+    return episode.plain().model_dump(exclude_none=True)
+
+
+def _source(quote: Reference, episode: Episode, shelf: Shelf) -> dict[str, Any]:
+    key = shelf.keep(quote, episode)
+    return quote.model_dump() | {"stored": key and f"/source/{key}#quote"}

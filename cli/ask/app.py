@@ -1,6 +1,7 @@
 """The routes, and what keeps other sites from using them."""
 
 import ipaddress
+import secrets
 from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from ...labeling.security import Guard
+from .about import About
 from .desk import Busy, Desk, Visit
 
 HERE = Path(__file__).parent
@@ -38,10 +40,13 @@ class Events(StreamingResponse):
             self.desk.leave(self.visit)
 
 
-def create_app(desk: Desk, name: str, hosts: Collection[str]) -> FastAPI:
-    """`name` is the run's. The app answers to IP addresses, and to the names in `hosts`."""
-    template = jinja2.Template((HERE / "page.html").read_text(encoding="utf-8"), autoescape=True)
-    html = template.render(name=name, policy=desk.run.system, n=desk.n, limit=MAX_QUESTION_CHARS)
+def create_app(desk: Desk, about: About, hosts: Collection[str]) -> FastAPI:
+    """The app answers to IP addresses, and to the names in `hosts`."""
+    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(HERE), autoescape=True)
+    # By `start`, a reloaded page tells that its answer came from an earlier server on this port.
+    html = templates.get_template("page.html").render(
+        about=about, limit=MAX_QUESTION_CHARS, start=secrets.token_hex(8)
+    )
 
     async def check_host(request: Request) -> None:
         if not _is_ours(request.headers.get("host", ""), hosts):
@@ -52,6 +57,12 @@ def create_app(desk: Desk, name: str, hosts: Collection[str]) -> FastAPI:
     @app.get("/")
     async def page() -> Response:
         return HTMLResponse(html)
+
+    @app.get("/source/{key}")
+    async def source(key: str) -> Response:
+        found = desk.shelf.get(key)
+        stored = templates.get_template("source.html").render(about=about, source=found)
+        return HTMLResponse(stored, 200 if found else 404)
 
     @app.post("/api/ask")
     async def ask(request: Request) -> Response:

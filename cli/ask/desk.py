@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from ...data.errors import UserError
 from ...data.progress import note
 from ...env.web import WebUnavailable
-from ...training import Run
+from ..systems import System
 from .answering import Event, answer
+from .shelf import Shelf
 
 MAX_WAITING = 4  # behind the question that is being answered
 
@@ -47,8 +48,8 @@ class Visit:
 class Desk:
     """Only the server's thread calls its public methods, so the line needs no lock."""
 
-    def __init__(self, run: Run, n: int) -> None:
-        self.run, self.n = run, n
+    def __init__(self, system: System) -> None:
+        self.system, self.shelf = system, Shelf(system.answerer.web)
         self._line: list[Visit] = []
         self._model = ThreadPoolExecutor(max_workers=1)
 
@@ -77,7 +78,7 @@ class Desk:
 
     def _answer(self, visit: Visit) -> None:
         try:
-            answer(self.run, visit.question, self.n, visit.tell)
+            answer(self.system, visit.question, self.shelf, visit.tell)
         except Left:
             pass
         except Exception as error:  # the next question may well be answered

@@ -6,16 +6,17 @@ import socket
 import uvicorn
 
 from ...data.progress import note
+from .about import About
 from .app import create_app
 from .desk import Desk
 
 
 class Server(uvicorn.Server):
-    """`name` is the run's, and `host` is what the user asked to listen on."""
+    """`host` is what the user asked to listen on."""
 
-    def __init__(self, desk: Desk, name: str, host: str) -> None:
+    def __init__(self, desk: Desk, about: About, host: str) -> None:
         self.desk = desk
-        app = create_app(desk, name, {"localhost", host.lower()})
+        app = create_app(desk, about, {"localhost", host.lower()})
         super().__init__(
             uvicorn.Config(
                 app,

@@ -1,13 +1,9 @@
 // Sends a question, and draws each event of the reply: its progress, then the answer.
 
-import { $, Refusal, el, explain, onPlainKey } from "./common.js";
-import { plainBadge } from "./screen.js";
+import { $, Refusal, explain, onPlainKey } from "./common.js";
+import { recall, remember } from "./memory.js";
+import { drawOutcome, whyNoAnswer } from "./outcome.js";
 import * as trail from "./trail.js";
-
-const NO_ANSWER = {
-  nonsense: "No answer: the model judged the question to be nonsense.",
-  controversial: "No answer: the model judged the question to be controversial.",
-};
 
 let asking = null; // aborts the question under way, which also stops the server's work on it
 
@@ -21,48 +17,38 @@ function setStatus(text, kind) {
 
 const working = (text) => $("status").textContent === text || setStatus(text, "working");
 
-function withCitations(text) {
-  return text.split(/(\[\d+\])/).map((part, at) => {
-    if (at % 2 === 0) return part;
-    return el("a", { class: "citation", href: `#quote-${Number(part.slice(1, -1))}` }, part);
-  });
-}
-
-function drawReference({ title, url = "", extract }, at) {
-  const away = { href: url, target: "_blank", rel: "noopener noreferrer" };
-  const address = /^https?:\/\//i.test(url) ? el("a", away, url) : el("span", {}, url);
-  const source = el("div", { class: "source" }, el("bdi", {}, title || "Untitled"), " ", address);
-  const quote = el("blockquote", { class: "prose", dir: "auto" }, extract);
-  return el("li", { id: `quote-${at + 1}`, tabindex: -1 }, plainBadge(at + 1), el("div", {}, source, quote));
-}
-
 const DRAW = {
   queued({ ahead }) {
     const others = ahead === 1 ? "1 question is" : `${ahead} questions are`;
     working(ahead ? `Waiting: ${others} ahead of yours.` : "Waiting for the model…");
   },
-  start({ samples }) {
-    trail.start(samples);
+  start({ samples, expert }) {
+    trail.start(samples, expert);
     working("Browsing…");
   },
   step(event) {
     trail.add(event);
     working(trail.isBrowsing() ? "Browsing…" : "Writing…");
   },
+  writing: () => working("Writing…"),
   scoring: () => working("Scoring…"),
-  answer({ best, answers }) {
-    const { answer, references, stop_reason: reason } = answers[best];
-    trail.finish(answers, best);
-    if (!answer) {
-      return setStatus(NO_ANSWER[reason] ?? "No answer: the model found nothing to answer from.", "none");
-    }
-    setStatus("", "answered");
-    $("answer").replaceChildren(...withCitations(answer));
-    $("references").replaceChildren(...references.map(drawReference));
-    $("sources").hidden = false;
+  checking: () => working("Checking each sentence against its quote…"),
+  answer(event) {
+    const chosen = event.answers[event.best];
+    trail.finish(event.answers, event.best);
+    setStatus(chosen.answer ? "" : whyNoAnswer(chosen), chosen.answer ? "answered" : "none");
+    drawOutcome(event);
   },
   error: ({ error }) => setStatus(error, "failed"),
 };
+
+function begin(question) {
+  $("asked").textContent = question.trim();
+  $("answer").replaceChildren();
+  $("outcome").hidden = $("browsing").hidden = true;
+  $("result").hidden = false;
+  DRAW.queued({ ahead: 0 });
+}
 
 async function* events(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -95,19 +81,33 @@ async function ask(question) {
   }
   asking?.abort();
   asking = mine;
-  $("asked").textContent = question.trim();
-  $("answer").replaceChildren();
-  $("sources").hidden = $("browsing").hidden = true;
-  $("result").hidden = false;
-  DRAW.queued({ ahead: 0 });
+  begin(question);
+  remember(question, []);
+  const told = [];
   try {
-    for await (const event of events(response)) if (!mine.signal.aborted) DRAW[event.event](event);
+    for await (const event of events(response)) {
+      if (mine.signal.aborted) break;
+      told.push(event);
+      DRAW[event.event](event);
+      if (event.event === "answer" || event.event === "error") remember(question, told);
+    }
   } catch (error) {
     if (!mine.signal.aborted) console.error(error);
   }
   if (asking === mine && $("result").dataset.state === "working") {
     setStatus("The connection was lost before the answer came. Ask again.", "failed");
   }
+}
+
+/** Draws what this tab showed before a reload, or before a visit to a source. */
+function restore() {
+  const { question, told } = recall();
+  if (!question) return;
+  $("question").value = question;
+  if (!told) return;
+  begin(question);
+  for (const event of told) DRAW[event.event](event);
+  if (!told.length) setStatus("Stopped before the answer came. Ask again.", "stopped");
 }
 
 $("ask").onsubmit = (event) => {
@@ -119,6 +119,9 @@ $("question").onkeydown = (event) => {
   event.preventDefault();
   if (!event.repeat) $("ask").requestSubmit();
 };
+for (const example of document.querySelectorAll("#examples button")) {
+  example.onclick = () => ask(($("question").value = example.textContent));
+}
 $("stop").onclick = () => {
   asking.abort();
   setStatus("Stopped.", "stopped");
@@ -131,3 +134,4 @@ onPlainKey((key) => {
 });
 // A browser may keep a page that was left, and its request with it.
 addEventListener("pagehide", () => asking?.abort());
+restore();

@@ -1,10 +1,12 @@
 // Draws the browsing: how each sample stands, and the commands and the window of one of them.
 
 import { $, el } from "./common.js";
+import { scoreOf } from "./notes.js";
 import { drawScreen } from "./screen.js";
 
 let samples = []; // each has its steps, its row and, in the end, its answer
 let shown = 0;
+let isShared = false; // the expert browses once, and every sample is written from its quotes
 let isPinned = false; // the visitor picked the sample, so the page does not move on from it
 
 const lastScreen = (sample) => sample.steps.at(-1)?.screen;
@@ -62,12 +64,13 @@ function drawStep({ command, screen }, number) {
 }
 
 function showSample(number) {
-  const { steps, answer, isBest } = samples[(shown = number)];
-  const whose = `Commands of sample ${number + 1}${isBest ? ", which the reward model chose" : ""}`;
+  const { steps, answer, isBest, reward } = samples[(shown = number)];
+  const chosen = reward === undefined ? ", which was chosen" : ", which the reward model chose";
+  const whose = samples.length > 1 ? `Commands of sample ${number + 1}${isBest ? chosen : ""}` : "Commands";
   check($("samples"), number);
-  $("trail-title").textContent = samples.length > 1 ? whose : "Commands";
+  $("trail-title").textContent = isShared ? "Commands of the expert" : whose;
   $("trail").replaceChildren(...steps.map(drawStep));
-  $("draft").textContent = answer && !isBest ? `It answered: ${answer}` : "";
+  $("draft").textContent = answer && !isBest ? `Its draft, unchecked: ${answer}` : "";
   $("screen").hidden = !steps.length;
   if (steps.length) showStep(steps.length - 1);
 }
@@ -77,14 +80,16 @@ function setStanding({ row }, text, tag) {
   row.children[3].textContent = tag;
 }
 
-export function start(count) {
+export function start(count, byExpert) {
+  const shared = [];
+  isShared = byExpert;
   samples = Array.from({ length: count }, (_, number) => {
     const pick = () => {
       isPinned = true;
       showSample(number);
     };
     const cells = [el("span", { class: "clip grow", dir: "auto" }), el("span", { class: "tag" }, "waiting")];
-    return { steps: [], row: option("sample", number, pick, ...cells) };
+    return { steps: isShared ? shared : [], row: option("sample", number, pick, ...cells) };
   });
   isPinned = false;
   $("samples").replaceChildren(...samples.map((sample) => sample.row));
@@ -97,9 +102,11 @@ export function add(step) {
   const { steps } = samples[number];
   steps.push(step);
   const ending = screen.needs_answer ? "quoted" : "no answer";
-  setStanding(samples[number], command, screen.stop_reason ? ending : "browsing");
+  for (const sample of isShared ? samples : [samples[number]]) {
+    setStanding(sample, command, screen.stop_reason ? ending : "browsing");
+  }
   $("browsing").hidden = false;
-  if (number === shown) {
+  if (number === shown || isShared) {
     const isAtEnd = $("trail").lastChild?.control.checked ?? true; // or the visitor is looking back
     $("trail").append(drawStep(step, steps.length - 1));
     if (isAtEnd) showStep(steps.length - 1);
@@ -109,11 +116,15 @@ export function add(step) {
 }
 
 export function finish(answers, best) {
-  for (const [number, { answer, reward }] of answers.entries()) {
+  // With nothing to write from, there are fewer.
+  for (const { row } of samples.splice(answers.length)) row.remove();
+  $("crowd").hidden = answers.length === 1;
+  for (const [number, record] of answers.entries()) {
+    const { answer, reward } = record;
     const isBest = number === best && answer !== "";
-    Object.assign(samples[number], { answer, isBest });
-    const score = `${isBest ? "chosen · " : ""}reward ${reward.toFixed(2)}`;
-    setStanding(samples[number], answer || "No answer", answer ? score : "");
+    Object.assign(samples[number], { answer, isBest, reward });
+    const tag = [isBest && "chosen", scoreOf(record)?.label].filter(Boolean).join(" · ");
+    setStanding(samples[number], answer || "No answer", answer ? tag : "");
     samples[number].row.classList.toggle("best", isBest);
   }
   showSample(best);
