@@ -26,6 +26,14 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Every check keeps its verdicts, which do not belong in a developer's cache."""
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("WEBGPT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @dataclass
 class Result:
     code: int
@@ -125,15 +133,16 @@ def tiny_encoder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def make_classifier(tmp_path_factory, tiny_encoder):
-    """Saves a random cross-encoder, given each label's bias."""
+    """Saves a random cross-encoder, given each label's bias. A `flat` one gives only that."""
     import torch
     from transformers import AutoTokenizer, BertForSequenceClassification, set_seed
 
-    def make(**biases):
+    def make(flat=False, **biases):
         set_seed(0)
         labels = dict(enumerate(biases))
         model = BertForSequenceClassification.from_pretrained(tiny_encoder, id2label=labels)
         model.classifier.bias.data = torch.tensor([float(each) for each in biases.values()])
+        model.classifier.weight.data *= not flat
         folder = tmp_path_factory.mktemp("classifier")
         model.save_pretrained(folder)
         AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(folder)
@@ -146,6 +155,12 @@ def make_classifier(tmp_path_factory, tiny_encoder):
 def tiny_reranker(make_classifier):
     """It finds everything relevant, in no useful order."""
     return make_classifier(relevance=10)
+
+
+@pytest.fixture(scope="session")
+def flat_reranker(make_classifier):
+    """It scores everything 10. So shared words alone decide the order."""
+    return make_classifier(flat=True, relevance=10)
 
 
 @pytest.fixture(scope="session")
@@ -185,29 +200,36 @@ def small_view():
 
 
 @pytest.fixture(scope="session")
-def tiny_settings(tiny_model, tiny_reranker, tiny_judge):
+def tiny_settings(tiny_model, flat_reranker, tiny_judge):
     """Arguments that shrink the starter recipe to a few seconds."""
     settings = [
         f"model={tiny_model}",
         "reward_model=none",
         "browser.reranker=none",
+        "browser.not_found=false",
+        "browser.max_actions=7",
+        "browser.max_quotes=2",
+        "browser.max_quote_chars=400",
         "hardware.precision=fp32",
+        "sampler.guided=true",
         "sampler.max_command_tokens=8",
         "sampler.max_answer_tokens=10",
         "sampler.text_temperature=1",
-        "data.derive=40",
+        "data.derive=20",
         "bc.epochs=3",
         "bc.learning_rate=1e-2",
+        "bc.micro_batch_size=4",
         "bc.trainable_layers=none",
-        "comparisons.questions=12",
+        "comparisons.questions=8",
         "ppo.iterations=2",
         "ppo.questions=2",
         "evaluation.questions=8",
         "evaluation.n=4",
+        "decline=false",  # the tiny policy's quotes are all beside the point
         f"rag.model={tiny_model}",
         f"rag.judge={tiny_judge}",
-        f"rag.browser.reranker={tiny_reranker}",
-        "rag.sentences=2",
+        f"rag.browser.reranker={flat_reranker}",
+        "rag.sentences=1",
     ]
     return [part for setting in settings for part in ("--set", setting)]
 
