@@ -40,6 +40,7 @@ class RagSettings(Settings):
     sentences: int = Field(default=3, ge=1, le=10)  # at most; the expert finds a quote for each
     temperature: float = Field(default=0.8, ge=0)  # the first draft from given quotes is greedy
     max_tokens: int = Field(default=1024, ge=1)  # of a remote model's reply, with any reasoning
+    guess: bool = True  # the expert also searches for the model's answer from memory
     judge: str = DEFAULT_JUDGE  # of the check
     browser: BrowserSettings = EXPERT_BROWSER
     expert: ExpertSettings = ExpertSettings()
@@ -96,14 +97,24 @@ class Rag(Answerer):
     def draft(self, questions: Sequence[str], n: int, seed: int, watcher: Watcher) -> list[Pool]:
         pools = []
         for start in range(0, len(questions), TOGETHER):
-            crowds = [self._browse(each, n, seed, watcher) for each in questions[start:][:TOGETHER]]
+            batch = questions[start : start + TOGETHER]
+            asked = zip(batch, self._guess(batch), strict=True)
+            crowds = [self._browse(each, guess, n, seed, watcher) for each, guess in asked]
             pools += [self._choose(each, watcher) for each in self._write(crowds, seed, watcher)]
         return pools
 
-    def _browse(self, question: str, n: int, seed: int, watcher: Watcher) -> list[Browser]:
+    def _guess(self, questions: Sequence[str]) -> list[str]:
+        """A one-sentence answer is a fact to look up, which the question finds by itself."""
+        is_wanted = self.settings.guess and self.settings.sentences > 1 and not self.model_browses
+        return self.writer.guess(questions) if is_wanted else [""] * len(questions)
+
+    def _browse(
+        self, question: str, guess: str, n: int, seed: int, watcher: Watcher
+    ) -> list[Browser]:
         settings = self.settings
         if not self.model_browses:
-            browser = self.expert.browse(question, settings.sentences, partial(watcher.step, 0))
+            watch = partial(watcher.step, 0)
+            browser = self.expert.browse(question, settings.sentences, watch, guess)
             return [browser] * (n if browser.needs_answer else 1)
         browsers = [Browser(question, self.web, settings.browser) for _ in range(n)]
         self.writer.browse(browsers, settings.temperature, str(seed), watcher.step)

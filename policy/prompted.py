@@ -7,6 +7,7 @@ from ..data.records import BrowserSettings, Episode
 from ..data.text import citations
 from ..env.browser import Browser
 from ..env.observation import answer_prompt
+from ..env.reserved import one_line
 from ..env.web import RecordedWeb
 from .remote import RemoteModel
 from .replies import find_answer, find_command
@@ -69,6 +70,9 @@ class RemoteWriter:
                 browser.step(command or f"Invalid: {' '.join(reply.split())[:MAX_INVALID_CHARS]}")
                 watch(at, browser)
 
+    def guess(self, questions: Sequence[str]) -> list[str]:
+        return [self._ask(guessing_message(each), 0) for each in questions]
+
     def write(self, browsers: Sequence[Browser], temperature: float, seed: str) -> list[str]:
         rules = ANSWERING + (f" Write at most {self.sentences} sentence(s)." * bool(self.sentences))
         answers = []
@@ -81,6 +85,10 @@ class RemoteWriter:
     def _ask(self, text: str, temperature: float) -> str:
         # One user message, since some chat templates refuse a system message.
         return self.model.chat([{"role": "user", "content": text}], self.max_tokens, temperature)
+
+
+def guessing_message(question: str) -> str:
+    return f"Answer in one short sentence. {one_line(question)}"
 
 
 def browsing_message(browser: Browser) -> str:

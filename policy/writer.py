@@ -16,7 +16,7 @@ from ..env.browser import Browser
 from ..env.reserved import one_line
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
-from .prompted import browsing_message
+from .prompted import browsing_message, guessing_message
 from .prompts import Prompt, next_prompt
 from .rollouts import Watcher, tidy_answer
 from .sampler import PromptMemory, sample_turns
@@ -24,6 +24,8 @@ from .settings import HardwareSettings, SamplerSettings
 
 GREEDY = 1e-4  # the sampler divides by the temperature
 MAX_SENTENCE_TOKENS = 80
+MAX_GUESS_TOKENS = 32
+GUESS_GRAMMAR = r"start: /[^\n.]+\./"
 MAX_QUESTION_CHARS = 600  # it is read again with every quote
 
 RULES = (
@@ -80,6 +82,15 @@ class LocalWriter:
         ]
         written = iter(self._sample(prompts, sampler, seed))
         return [_joined([next(written) for _ in each.references]) for each in browsers]
+
+    def guess(self, questions: Sequence[str]) -> list[str]:
+        """An answer from memory to each. A checkpoint that webgpt trained has none."""
+        if self.is_trained:
+            return [""] * len(questions)
+        prompt = Prompt("", GUESS_GRAMMAR, MAX_GUESS_TOKENS)
+        asked = (guessing_message(each[:MAX_QUESTION_CHARS]) for each in questions)
+        prompts = [self._as_chat(prompt, [{"role": "user", "content": each}]) for each in asked]
+        return self._sample(prompts, self._sampler(0), "")
 
     def browse(
         self, browsers: Sequence[Browser], temperature: float, seed: str, watch: Watcher

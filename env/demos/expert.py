@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
@@ -28,9 +28,10 @@ EXPERT_BROWSER = BrowserSettings(
 )
 QUOTES = 3
 MAX_QUERY_WORDS = 60
-PASSAGES_READ = 8  # on each page that is opened
+PASSAGES_READ = 24  # on the first page that is opened; half on the second, a third on the next
 MIN_NEW = 0.5  # of a passage's words, to add something to the quotes before it
 FIND_WORDS = 6
+READ_TWICE = 10  # of each search's passages, which are scored for both the question and a guess
 _NAME = re.compile(r"\b[^\W\d_a-z][\w'’-]*(?:\.? (?:(?:of|de|van|von) )?[^\W\d_a-z][\w'’-]*)*")
 
 
@@ -49,7 +50,8 @@ class Find:
 
     score: float
     passage: Passage
-    link: int  # on the results page
+    query: str
+    link: int  # on that search's results page
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,19 @@ class Expert:
         return browser.episode(answer, "rule").model_copy(update={"system": "expert"})
 
     def browse(
-        self, question: str, quotes: int = QUOTES, watch: Callable[[Browser], None] | None = None
+        self,
+        question: str,
+        quotes: int = QUOTES,
+        watch: Callable[[Browser], None] | None = None,
+        guess: str = "",
     ) -> Browser:
-        """A browser that has ended, with at most `quotes`. `watch` sees it after each step."""
+        """A browser that has ended, with at most `quotes`. `watch` sees it after each step.
+
+        A `guess` at the answer is searched for too, since an explanation shares few words with
+        its question. It has no say in whether the question is found.
+        """
         browser = Browser(question, self.web, self.browser)
-        for command in self._commands(browser, min(quotes, self.browser.max_quotes)):
+        for command in self._commands(browser, min(quotes, self.browser.max_quotes), guess):
             browser.step(command)
             if watch:
                 watch(browser)
@@ -103,18 +113,17 @@ class Expert:
     def reranker(self) -> str:
         return self.browser.reranker or DEFAULT_RERANKER
 
-    def _commands(self, browser: Browser, most: int) -> Iterator[str]:
+    def _commands(self, browser: Browser, most: int, guess: str) -> Iterator[str]:
         """Each is carried out before the next is chosen."""
         question, settings = browser.question, self.settings
         yield f"Search {_query(question)}"
         finds = self._read(browser, question)
         if finds and finds[0].score >= settings.threshold:
             may_hop = settings.second_search and most > 1
-            query, second = self._second_hop(browser, finds[0].passage) if may_hop else ("", None)
-            yield from self._collect(browser, self._varied(finds, most - bool(second)))
-            if second and browser.references:
-                yield f"Search {query}"
-                yield from self._collect(browser, [second])
+            second = self._second_hop(browser, finds[0].passage) if may_hop else []
+            if words(guess) and not second:
+                finds = self._with_guess(browser, finds, _query(guess))
+            yield from self._collect(browser, self._varied(finds, most - len(second)) + second)
         gives_up = not browser.references and self.browser.not_found
         yield "End: Not found" if gives_up else "End: Answer"
 
@@ -133,12 +142,29 @@ class Expert:
             whole = Page(url=page.url, title=page.title, text=page.text, links=page.links)
             every = passages(whole, min(chars, results.quote_chars_left))
             shown = [each for each in every if shorten(one_line(each.text), chars) == snippet]
-            read = list(dict.fromkeys([*shown, *shortlist(query, [every], PASSAGES_READ)]))
+            likely = shortlist(query, [every], PASSAGES_READ // (opened + 1))
+            read = list(dict.fromkeys([*shown, *likely]))
             scored = rank(load_reranker(self.reranker), query, read)
-            finds += [Find(score, passage, link) for score, passage in scored]
+            finds += [Find(score, passage, query, link) for score, passage in scored]
             if (opened := opened + 1) == self.settings.pages:
                 break
         return sorted(finds, key=lambda each: -each.score)
+
+    def _search(self, browser: Browser, query: str) -> list[Find]:
+        fork = browser.fork()
+        fork.step(f"Search {query}")
+        return self._read(fork, query)
+
+    def _with_guess(self, browser: Browser, finds: list[Find], guess: str) -> list[Find]:
+        """The best of both searches, by the mean of their scores for the question and the guess."""
+        both = [*self._search(browser, guess)[:READ_TWICE], *finds[:READ_TWICE]]
+        by_passage = {each.passage: each for each in both}
+        means = dict.fromkeys(by_passage, 0.0)
+        for query in (finds[0].query, guess):
+            for score, passage in rank(load_reranker(self.reranker), query, list(by_passage)):
+                means[passage] += score / 2
+        rescored = [replace(by_passage[passage], score=mean) for passage, mean in means.items()]
+        return sorted(rescored, key=lambda each: -each.score)
 
     def _varied(self, finds: list[Find], most: int) -> list[Find]:
         """The best, and the next best that each add something."""
@@ -148,7 +174,8 @@ class Expert:
                 break
             said = set(query_terms(find.passage.text))
             overlaps = any(
-                each.link == find.link and overlap(each.passage.span, find.passage.span)
+                each.passage.url == find.passage.url
+                and overlap(each.passage.span, find.passage.span)
                 for each in chosen
             )
             adds = len(said - known) >= MIN_NEW * len(said) and states(find.passage.text)
@@ -157,7 +184,7 @@ class Expert:
                 known |= said
         return chosen
 
-    def _second_hop(self, browser: Browser, first: Passage) -> tuple[str, Find | None]:
+    def _second_hop(self, browser: Browser, first: Passage) -> list[Find]:
         """A search for the names in `first`, if it leads to what the question still asks for."""
         question = browser.question
         asked, read = set(stems(question)), first.terms | set(stems(first.title))
@@ -165,27 +192,32 @@ class Expert:
         sentence = self.best_sentences(question, first.title, first.text)[0]
         names = [name for name in _names(sentence) if not asked.issuperset(stems(name))]
         if not (unsettled and names and _names(question)):
-            return "", None
-        query = " ".join([*names, *unsettled])
-        fork = browser.fork()
-        fork.step(f"Search {query}")
+            return []
         named = set(stems(" ".join(names)))
-        finds = [
+        return [
             each
-            for each in self._read(fork, query)
-            if each.passage.url != first.url and _is_about(each.passage, named)
-        ]
-        return query, finds[0] if finds and finds[0].score >= self.settings.threshold else None
+            for each in self._search(browser, _query(" ".join([*names, *unsettled])))
+            if each.passage.url != first.url
+            and _is_about(each.passage, named)
+            and each.score >= self.settings.threshold
+        ][:1]
 
     def _collect(self, browser: Browser, finds: list[Find]) -> Iterator[str]:
-        """From the results page, quotes each of `finds`: page by page, the best first."""
-        for number, link in enumerate(dict.fromkeys(each.link for each in finds)):
-            if number:
+        """From the question's results, quotes each of `finds`: page by page, the best first."""
+        pages: dict[str, list[Find]] = {}
+        for find in finds:
+            pages.setdefault(find.passage.url, []).append(find)
+        searched = _query(browser.question)
+        for number, on_page in enumerate(pages.values()):
+            query, link = on_page[0].query, on_page[0].link
+            if query != searched:
+                yield f"Search {(searched := query)}"
+            elif number:
                 yield "Back"
             while link not in browser.view.links:
                 yield "Scrolled down 1" if link >= browser.view.links.stop else "Top"
             yield f"Clicked on link {link}"
-            for passage in (each.passage for each in finds if each.link == link):
+            for passage in (each.passage for each in on_page):
                 if len(passage.text) <= browser.quote_chars_left or not browser.references:
                     yield from _moves_to(browser, passage)
                     yield f"Quote: {' '.join(passage.text.split())}"

@@ -20,6 +20,7 @@ MAX_HEADING_CHARS = 100
 MAX_LINKED = 0.6  # of a line that is not a sentence; more makes it an entry of a menu
 MAX_ENTRY_CHARS = 200  # a longer link is one that the page forgot to close
 RANK_DISCOUNT = 0.04  # for each place that a page stands lower in the first search
+NOT_PROSE_SHARE = 0.7  # or a page's headings and captions crowd out its sentences
 _STOPS, _CLOSERS = tuple(".!?。！？"), "\"')]”’»*_"
 _ONLY_LINKS = re.compile(r"^ *+(?:\d+\.)?[^\w\n\0]*\0[^\w\n]*$", re.MULTILINE)  # \0 is linked text
 
@@ -144,6 +145,7 @@ def shortlist(query: str, pages: Sequence[Sequence[Passage]], count: int) -> lis
                     weight * ((term in each.terms) + (term in titled) / 2)
                     for term, weight in weights.items()
                 )
-                yield score / (1 + RANK_DISCOUNT * rank), each
+                prose = 1.0 if is_sentence(each.text) else NOT_PROSE_SHARE
+                yield score * prose / (1 + RANK_DISCOUNT * rank), each
 
     return [each for _, each in nlargest(count, scored(), key=lambda pair: pair[0])]
