@@ -129,7 +129,8 @@ def _nearest_quote(text: str, references: Sequence[Reference]) -> tuple[int, ...
 
 def _only_repeats(text: str, question: str) -> bool:
     """One word of its own can say who or when, but it cannot say why."""
-    own = set(query_terms(text)) - set(query_terms(f"{question} yes"))
+    stem = question.partition("\nA. ")[0]  # to name one of the listed options is to answer
+    own = set(query_terms(text)) - set(query_terms(f"{stem} yes"))
     return len(own) <= _asks_why(question)
 
 
