@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..data.citations import Statement, statements
 from ..data.records import CheckedSentence, Episode, Fault, Reference
-from ..data.text import cite_inside, sentences, words
+from ..data.text import cite_inside, sentences, strip_citations, words
 from ..env.offline.passages import states
 from ..env.replay import as_not_found
 from ..env.terms import query_terms
@@ -88,7 +88,9 @@ def _mended(episode: Episode, answer: list[_Sentence]) -> Episode:
         written = episode.answer[each.statement.start : each.statement.end].strip()
         fault = each.fault or (None if _adds(text, said) else "repeats_answer")
         if not fault and cited == each.statement.citations:
-            record = CheckedSentence(written=written, outcome="kept", shown=written)
+            is_bare = strip_citations(written).split() == text.split()  # no heading, no bullet
+            shown = written if is_bare else cite_inside(text, *cited)
+            record = CheckedSentence(written=written, outcome="kept", shown=shown)
         elif not fault:
             shown = cite_inside(text, *cited)
             record = CheckedSentence(written=written, outcome="recited", shown=shown)
