@@ -115,6 +115,7 @@ def _own_words(sentence: _Sentence, said: set[str]) -> tuple[str, int] | None:
         for number in sentence.cited
         for text in sentences(references[number - 1].extract)
         if _adds(text, said) and not _only_repeats(text, question) and not text.endswith("?")
+        if set(query_terms(text)) - said - wanted[1]  # the question's own words add nothing
     ]
 
     def nearness(option: tuple[str, int]) -> tuple[bool, int]:
