@@ -31,24 +31,34 @@ def command_grammar(
     choices: Choices, quote_chunk: Literal["sentence", "word"], guide: Guide | None = None
 ) -> str:
     """The commands that would do something in the browser's present state."""
-    quotable = [
-        "" if guide and any(each in quote for quote in guide.quoted) else each
-        for each in choices.quotable
-    ]
     search = f'"Search " {LINE}'
     if guide and guide.searched:
-        said = " | ".join(f"{json.dumps(each, ensure_ascii=False)}i" for each in guide.searched)
+        said = " | ".join(f"{_literal(each)}i" for each in guide.searched)
         search = f'"Search " ({LINE} & ~(({said}) /[ ?.]*/))'
     clicks = [f'"Clicked on link {link}"' for link in choices.links]
     quote, span = [], ""
-    if any(quotable):
-        if quote_chunk == "word":
-            quotable = [word for each in quotable for word in each.split() or [""]]
-        quote, span = ['"Quote:" SPAN'], _runs(quotable)
+    if any(chunks := _chunks(choices.quotable, quote_chunk, guide.quoted if guide else ())):
+        quote, span = ['"Quote:" SPAN'], _runs(chunks)
     commands = [search, *_endings(choices, guide), *clicks, *quote, *_moves(choices)]
     if guide and not guide.quoted and guide.actions_left <= ACTIONS_TO_QUOTE:
         commands = quote or clicks or [search]
     return f"start: COMMAND\nCOMMAND: {' | '.join(commands)}\n{span}"
+
+
+def _chunks(sentences: Sequence[str], quote_chunk: str, quoted: Sequence[str]) -> list[str]:
+    """What quotes are made of. Those that are already quoted are left empty."""
+    fresh = ["" if any(each in quote for quote in quoted) else each for each in sentences]
+    if quote_chunk == "sentence":  # a token limit can end a quote inside its sentence
+        return ["" if any(quote in each for quote in quoted) else each for each in fresh]
+    text = f" {' '.join(word for each in fresh for word in each.split() or [''])} "
+    for quote in quoted:
+        text = text.replace(f" {quote} ", "  ")
+    return text[1:-1].split(" ")
+
+
+def _literal(text: str) -> str:
+    """JSON leaves DEL as it is, and llguidance refuses it."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
 def _endings(choices: Choices, guide: Guide | None) -> list[str]:
@@ -81,8 +91,7 @@ def _runs(chunks: Sequence[str]) -> str:
     """
     present = [n for n, chunk in enumerate(chunks) if chunk]
     rules = [
-        f"RUN{n}: {json.dumps(' ' + chunks[n], ensure_ascii=False)}"
-        + (f" RUN{n + 1}?" * any(chunks[n + 1 : n + 2]))
+        f"RUN{n}: {_literal(' ' + chunks[n])}" + (f" RUN{n + 1}?" * any(chunks[n + 1 : n + 2]))
         for n in present
     ]
     # Last first, so that compiling one run never recurses through all the later ones.
@@ -110,9 +119,10 @@ def answer_grammar(references: int) -> str:
 def sentence_grammar() -> str:
     """One sentence that ends by citing the first reference.
 
-    Only an initial or a short title, as in "Dr. J. Doe", has a full stop and a space after it.
+    Only a short form, as in "Dr. J. Doe", "U.S." or "e.g.", has a full stop and a space after it.
     """
-    body = r"/[^\s\[\]■.!?]([^\[\]■\n.!?]|[.!?][^\s\[\]■]|[A-Z][a-z]?\. )*/"
+    short = r"([A-Z][a-z]?|\.[A-Za-z])\. "
+    body = rf"/([^\s\[\]■.!?]|[A-Z][a-z]?\. )([^\[\]■\n\r.!?]|[.!?][^\s\[\]■.!?]|{short})*/"
     return f'start: SENTENCE\nSENTENCE: {body} "."? " [1]" "."?'
 
 
