@@ -276,11 +276,12 @@ def _recipe(
     prepare_for_models()
     from ..data.settings import with_overrides
     from ..policy.checkpoint import Card, read_card
+    from ..policy.settings import GRAMMAR
     from ..training import Recipe, load_recipe
 
     recipe = load_recipe(name) if name else Recipe()
     card = read_card(policy) if policy else Card()
-    grammar = card.sampler.model_dump(include={"grammar", "quote_chunk"}) if card.sampler else {}
+    grammar = card.sampler.model_dump(include=GRAMMAR) if card.sampler else {}
     learned = {
         "browser": browser or card.browser or recipe.browser,
         "sampler": recipe.sampler.model_copy(update=grammar),

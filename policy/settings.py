@@ -8,6 +8,8 @@ from ..data.records import Settings
 
 VLLM_LEAST_TEMPERATURE = 0.01  # it raises a lower one to this
 
+GRAMMAR = {"grammar", "quote_chunk", "guided"}  # the sampler's settings that a checkpoint keeps
+
 
 class SamplerSettings(Settings):
     """Temperature is the only reshaping, so that what is sampled is what training scores."""

@@ -22,7 +22,7 @@ from ..policy.checkpoint import as_input
 from ..policy.log import Trackers, write_log
 from ..policy.model import Policy
 from ..policy.prompts import Prompt, next_prompt
-from ..policy.settings import HardwareSettings, SamplerSettings
+from ..policy.settings import GRAMMAR, HardwareSettings, SamplerSettings
 from ..policy.trainer import Selection, run_trainer, trainer_arguments
 from ..policy.tree import TokenTree, read_trees
 from ..policy.tuning import tune
@@ -117,7 +117,9 @@ def train_bc(
     settings, hardware = settings or BCSettings(), hardware or HardwareSettings()
     # Of the sampler's settings, only the grammar plays a part in cloning.
     given = sampler or SamplerSettings()
-    grammar = SamplerSettings(grammar=given.grammar, quote_chunk=given.quote_chunk)
+    grammar = SamplerSettings(**given.model_dump(include=GRAMMAR))
+    # What a guide would force is learned too, so that the policy can do without one.
+    unguided = grammar.model_copy(update={"guided": False})
     trackers = Trackers(out, runtime)
 
     def work(folder: Path) -> None:
@@ -133,7 +135,7 @@ def train_bc(
         rows = [
             training_row(policy, prompt, text)
             for episode in episodes
-            for turn, (prompt, text) in enumerate(examples(policy, episode, grammar))
+            for turn, (prompt, text) in enumerate(examples(policy, episode, unguided))
             if turn == len(episode.steps) or random.random() < settings.command_share
         ]
         trainer = cloning_trainer(policy, rows, trainer_arguments(folder, settings, hardware, seed))
