@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from ..data.records import Episode, Reference
 from ..env.browser import Browser
-from ..env.offline.passages import with_title
+from ..env.offline.passages import Passage
+from ..env.offline.ranking import rank
 from ..env.offline.reranker import load_reranker
 from ..env.replay import as_not_found
 from ..env.web import Web
@@ -84,9 +85,12 @@ def as_shown(
 
 
 def _relevance(reranker: str, episode: Episode) -> float:
-    """Of the best quote, or of all the quotes together."""
-    quotes = [with_title(each.title, each.extract) for each in episode.references]
-    return max(load_reranker(reranker).score(episode.question, [*quotes, " ".join(quotes)]))
+    """Of the best quote, or of all together. As the expert scores, since it sets thresholds."""
+    quotes = [(each.title, each.extract) for each in episode.references]
+    quotes += [(title, " ".join(text for _, text in quotes)) for title, _ in quotes[:1]]
+    read = [Passage("", title, text, (0, len(text)), frozenset()) for title, text in quotes]
+    ranked = rank(load_reranker(reranker), episode.question, read)
+    return ranked[0][0] if ranked else float("-inf")
 
 
 def nearest_passages(episode: Episode) -> list[Reference]:
