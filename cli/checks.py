@@ -17,7 +17,10 @@ from ..data.questions import iter_questions
 from ..data.records import Episode
 from ..data.stage import MANIFEST
 from ..env.webs import open_web
+from ..evaluation.judges import local_judge
+from ..evaluation.rag import RagSettings
 from ..policy.checkpoint import CONFIG, check_model, read_card
+from ..policy.remote import is_remote
 from ..training.run_folder import RUN_FILE
 
 Kind = Literal["a run", "a policy", "a reward model"]
@@ -43,6 +46,12 @@ def demonstrations(*paths: Path) -> Episode:
 def models(*names: str | Path | None) -> None:
     for name in filter(None, names):
         check_model(name)
+
+
+def rag(settings: RagSettings) -> None:
+    """The judge loads last of all, so a slip in its name would waste the whole work."""
+    judge = None if is_remote(settings.judge) else local_judge(settings.judge).reader.name
+    models(None if is_remote(settings.model) else settings.model, settings.browser.reranker, judge)
 
 
 def rewards(*names: str | None) -> None:

@@ -115,7 +115,10 @@ def queue(
     seed: systems.SeedOption = 0,
     model: systems.ModelOption = None,
     base_url: systems.BaseUrlOption = None,
+    recipe: systems.RecipeOption = None,
+    overrides: systems.Overrides = None,
     browse: systems.BrowseOption = None,
+    sentences: systems.SentencesOption = None,
     check: systems.CheckOption = True,
 ) -> None:
     """Have people compare a run's answers with demonstrations and with Reddit's, as in the paper.
@@ -137,7 +140,7 @@ def queue(
         raise UserError("give --demonstrations FILE, --reddit FILE or both")
     corpus = chosen_web(corpus, search)
     choice = systems.Choice(
-        run, model, base_url, corpus, n, policy, seed, browse=browse, checked=check
+        run, model, base_url, corpus, n, policy, seed, recipe, overrides, browse, sentences, check
     )
     choice.check()
 

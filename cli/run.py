@@ -61,7 +61,8 @@ def run(
 
     checks.out_folder(out, "a run")
     chosen = load_recipe(recipe, overrides or [], data)
-    checks.models(chosen.model, chosen.reward_model)
+    checks.models(chosen.model, chosen.reward_model, chosen.browser.reranker)
+    checks.rag(chosen.rag)
     from ..training import run_pipeline
 
     metrics = run_pipeline(chosen, out)

@@ -98,7 +98,6 @@ class Choice:
 
     def check(self) -> None:
         """Finds the mistakes that need no model to be loaded. `open` does this too."""
-        from ..policy.remote import is_remote
         from ..training.run_folder import check_run
         from . import checks
 
@@ -111,8 +110,8 @@ class Choice:
         if self.run:
             check_run(self.run, *((self.policy, "reward") if self.is_run else ()))
         checks.web(self.web())
-        if not self.is_run and not is_remote(model := self.settings().model):
-            checks.models(model)
+        if not self.is_run:
+            checks.rag(self.settings())
 
     def web(self) -> Path:
         if where := self.corpus or (self.run and self.run / "corpus"):
@@ -173,7 +172,9 @@ class System:
 
         journal = Journal(saved, Episode, self.setup)
         if self.remote:
-            journal.fill(questions, self.remote, lambda each: draft([each])[0], "browsing")
+            journal.fill(
+                questions, self.remote, lambda each: draft([each])[0], "browsing", shown=not watcher
+            )
         else:
             left = journal.missing(questions)
             with progress("answering", total=len(left), shown=not watcher) as bar:
@@ -233,12 +234,13 @@ def _open_rag(choice: Choice, interactive: bool) -> System:
         base_url=choice.base_url,
     )
     remote = rag.writer.model if isinstance(rag.writer, RemoteWriter) else None
+    # One draft is saved before the check, whose judge may change without its being paid again.
     used = {"browser", "temperature", "max_tokens"} if is_alone else None
     setup = [
         rag.system,
         remote.address if remote else _fingerprint(Path(settings.model)),
         _fingerprint(corpus),
-        settings.model_dump(mode="json", include=used),
+        settings.model_dump(mode="json", include=used, exclude={"judge"} if n == 1 else None),
         choice.seed,
     ]
     return System(

@@ -62,7 +62,12 @@ class Journal(Generic[R]):
                 file.write(fresh + entry.model_dump_json().encode() + b"\n")
 
     def fill(
-        self, keys: Iterable[str], model: RemoteModel, work: Callable[[str], R], label: str
+        self,
+        keys: Iterable[str],
+        model: RemoteModel,
+        work: Callable[[str], R],
+        label: str,
+        shown: bool = True,
     ) -> None:
         """Does the missing work on a remote model. What the server refuses stays missing."""
         keys = list(keys)
@@ -80,7 +85,7 @@ class Journal(Generic[R]):
                 return None
 
         try:
-            for key, record in progress(label, model.map(attempt, left), len(left)):
+            for key, record in progress(label, model.map(attempt, left), len(left), shown):
                 if record is not None:
                     self.add(key, record)
                     finished += 1

@@ -200,12 +200,23 @@ def small_view():
 
 
 @pytest.fixture(scope="session")
-def tiny_settings(tiny_model, flat_reranker, tiny_judge):
+def tiny_baseline(tiny_model, flat_reranker, tiny_judge):
+    """Overrides without which any recipe would fetch the default writer, judge and reranker."""
+    return [
+        f"rag.model={tiny_model}",
+        f"rag.judge={tiny_judge}",
+        f"rag.browser.reranker={flat_reranker}",
+        "rag.sentences=1",
+        "browser.reranker=none",
+    ]
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(tiny_model, tiny_baseline):
     """Arguments that shrink the starter recipe to a few seconds."""
     settings = [
         f"model={tiny_model}",
         "reward_model=none",
-        "browser.reranker=none",
         "browser.not_found=false",
         "browser.max_actions=7",
         "browser.max_quotes=2",
@@ -226,10 +237,7 @@ def tiny_settings(tiny_model, flat_reranker, tiny_judge):
         "evaluation.questions=8",
         "evaluation.n=4",
         "decline=false",  # the tiny policy's quotes are all beside the point
-        f"rag.model={tiny_model}",
-        f"rag.judge={tiny_judge}",
-        f"rag.browser.reranker={flat_reranker}",
-        "rag.sentences=1",
+        *tiny_baseline,
     ]
     return [part for setting in settings for part in ("--set", setting)]
 

@@ -21,11 +21,12 @@ from ..env.derive import derive_demonstrations
 from ..env.offline.reranker import load_reranker
 from ..env.quote_web import build_quote_web
 from ..env.webs import open_web
-from ..policy.checkpoint import check_policy, check_reward_backbone, load_tokenizer
+from ..evaluation.judges import local_judge
+from ..policy.checkpoint import check_policy, check_reward_backbone, load_config, load_tokenizer
 from ..policy.hardware import choose_device
 from ..policy.log import check_trackers
 from ..policy.model import Policy
-from ..policy.remote import is_remote
+from ..policy.remote import RemoteModel, is_remote
 from ..policy.rollouts import Actor
 from ..policy.vllm import connect
 from ..reward.train import train_reward
@@ -77,8 +78,14 @@ class Pipeline:
         if recipe.sampler.vllm_url:
             connect(recipe.sampler.vllm_url)
         check_policy(recipe.model)
-        if not is_remote(recipe.rag.model):
+        if is_remote(recipe.rag.model):
+            RemoteModel(recipe.rag.model)
+        else:
             check_policy(recipe.rag.model)
+        if is_remote(recipe.rag.judge):
+            RemoteModel(recipe.rag.judge)
+        else:
+            load_config(local_judge(recipe.rag.judge).reader.name)
         for reranker in filter(None, (recipe.browser.reranker, recipe.rag.browser.reranker)):
             load_reranker(reranker)
         backbone = recipe.reward_model or recipe.model

@@ -13,6 +13,9 @@ from webgpt.data import Comparison, Episode, write_records
 
 COMMANDS = """
 answer --questions QUESTIONS --run RUN --corpus CORPUS --out FILE
+answer Why? --model MODEL --corpus CORPUS --demonstrations FILE
+eval eli5 QUESTIONS --model MODEL --corpus CORPUS --judge none --out FOLDER
+eval queue --model MODEL --corpus CORPUS --demonstrations ANSWERS --project labels
 score ANSWERS --gold QUESTIONS --judge MODEL --reward MODEL --html FILE
 eval eli5 QUESTIONS --run RUN --corpus CORPUS --judge none --reward MODEL --out FOLDER
 eval eli5 QUESTIONS --answers ANSWERS --judge none --reward MODEL --out FOLDER
@@ -53,6 +56,18 @@ OTHERS = [
     ("train bc episodes.jsonl --out scorer", "is not a policy"),
     ("answer --questions q.txt --run run --out q.txt", "must be a file"),
     ("answer Why? --model openai:m --run model", "not a run"),
+    ("answer Why?", "give --corpus"),
+    ("answer Why? --run run --browse expert", "as it was trained"),
+    ("answer Why? --run run --sentences 2", "as it was trained"),
+    ("answer Why? --run run --set temperature=0", "a run has its own settings"),
+    ("answer Why? --run run --demonstrations x", "needs a teacher"),
+    ("answer Why? --corpus corpus --model openai:m --sentences 2", "needs --browse expert"),
+    ("answer Why? --corpus corpus --set expert.treshold=1", "did you mean expert.threshold"),
+    ("answer Why? --corpus corpus --set temperature=-1", "bad setting temperature"),
+    ("answer Why? --corpus corpus --set judge=./gone", "no such folder"),
+    ("answer Why? --corpus corpus --set browser.reranker=./gone", "no such folder"),
+    ("run --set rag.model=q.txt --out x", "is a file"),
+    ("run --set rag.judge=overlap:./gone --out x", "no such folder"),
 ]
 PROGRAM = """
 import functools, json, runpy, sys, typer.main

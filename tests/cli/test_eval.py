@@ -73,7 +73,9 @@ def test_mistakes_are_one_line(webgpt, arc, tmp_path):
         (["arc", *arc, "--out", tmp_path], "is inside"),
         (["arc", file, "--answers", both, *out], "--system: a, b"),
         (["arc", file, "--answers", both, "--system", "a", *out], "no answer is to one of"),
-        (["arc", file, "--model", "gpt", *out], "as in openai:gpt"),
+        (["arc", file, "--model", "gpt", *out], "give --corpus"),
+        (["arc", *arc, "--no-check", *out], "are not for --answers"),
+        (["arc", *arc, "--sentences", 1, *out], "are not for --answers"),
         (["compare", answers, answers], "give one of"),
         (["queue", "--project", tmp_path / "labels"], "give --demonstrations"),
     ]:
@@ -90,7 +92,8 @@ def test_a_run_is_evaluated_resumed_and_compared(webgpt, tiny_run, tmp_path):
     assert "2 of 6 already done" in result.stderr
     assert len((out / "progress.jsonl").read_text().splitlines()) == 6
     metrics = json.loads(result.stdout)
-    assert list(metrics["systems"]) == ["tiny run é bc best-of-2", "scripted", "mismatched"]
+    baselines = ["unchecked", "scripted", "mismatched"]
+    assert list(metrics["systems"]) == ["tiny run é bc best-of-2", *baselines]
     assert (metrics["left_out"]["citation_recall"], metrics["trained_on"]) == ("no judge", 0)
     assert "already" not in webgpt(*command, "--out", out, "--limit", 1, "--seed", 1).stderr
 

@@ -88,8 +88,10 @@ def test_a_teacher_outlasts_an_outage(server, webgpt, corpus, tmp_path, monkeypa
     monkeypatch.setenv("WEBGPT_REMOTE_CONCURRENCY", "1")
     questions, taught = tmp_path / "questions.txt", tmp_path / "taught.jsonl"
     questions.write_text("Do otters sleep?\nDo otters drift?\n")
+    (recipe := tmp_path / "recipe.toml").write_text("[browser]\nmax_quotes = 1\n")
     command = ["answer", "--questions", questions, "--model", "openai:m", "--corpus", corpus]
-    command += ["--demonstrations", taught, "--recipe", "starter", "--set", "browser.max_actions=5"]
+    command += ["--demonstrations", taught, "--recipe", recipe, "--set", "browser.max_actions=5"]
+    command += ["--no-check"]
 
     def is_late(prompt):
         return "drift" in prompt and "♦Next action" not in prompt
@@ -123,18 +125,19 @@ def test_a_baseline_needs_no_torch(server, corpus):
     program = "import sys\nfrom webgpt.cli.main import main\ntry: main()\n"
     program += "finally: assert 'torch' not in sys.modules"
     command = ["answer", "Do otters sleep?", "--model", "openai:m", "--corpus", corpus, "--json"]
+    command += ["--no-check"]
     done = subprocess.run([sys.executable, "-c", program, *command], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["references"][0]["extract"] == FACT
 
 
-def test_a_refused_question_is_not_the_models_failure(server, webgpt, corpus, tmp_path):
+def test_a_refused_question_is_not_the_models_failure(server, webgpt, corpus, tiny_judge, tmp_path):
     rows = [
         {"question": f"What do otters {verb}?", "answers": ["hands"]} for verb in ("hold", "eat")
     ]
     (file := tmp_path / "trivia.jsonl").write_text("\n".join(map(json.dumps, rows)))
     command = ["eval", "triviaqa", file, "--model", "openai:m", "--corpus", corpus, "--json"]
-    command += ["--out", tmp_path / "out"]
+    command += ["--out", tmp_path / "out", "--set", f"judge={tiny_judge}"]
 
     server.reply = lambda _: (400, {"detail": "Too long"})
     assert "answered 400: Too long" in webgpt(*command, ok=False).stderr

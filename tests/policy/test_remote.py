@@ -14,8 +14,8 @@ import pytest
 
 from webgpt.data import UserError
 from webgpt.env import Corpus, check_replay
+from webgpt.evaluation import Rag, RagSettings
 from webgpt.policy import RemoteError, RemoteModel
-from webgpt.policy.prompted import PromptedSettings, RemoteActor
 from webgpt.policy.remote import Limits
 
 KEY = "sk-test-0123456789"
@@ -160,8 +160,9 @@ def test_against_transformers_serve(
             url, limits = f"http://127.0.0.1:{port}/v1", Limits(retries=0)
             model = RemoteModel(str(folder), url, limits)
             assert model.chat(HELLO, max_tokens=8)
-            settings = PromptedSettings(browser=small_view, max_tokens=8, temperature=0)
-            episode = RemoteActor(model, Corpus(starter_corpus), settings).episode("Why ice?")
+            settings = RagSettings(model=model.system, browser=small_view, max_tokens=8)
+            rag = Rag(Corpus(starter_corpus), settings, model_browses=True, base_url=url)
+            (episode,) = rag.answer(["Why ice?"])
             assert (episode.stop_reason, episode.answer) == ("action_limit", "")  # it is random
             check_replay(episode)
             with pytest.raises(RemoteError, match="nonesuch"):
