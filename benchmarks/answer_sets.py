@@ -2,7 +2,8 @@
 
 `$WEBGPT_TEST_DATA/datasets` holds `eli5/webgpt-answers` (the `data/` folder of
 timchen0618/LFQA-Verification), `cited/crowd-rag-301.jsonl.gz` (webis-de/sigir25-rag-crowdsourcing,
-one row for each question) and `multihop/` (HotpotQA and 2Wiki in their own layouts).
+one row for each question), `multihop/` (HotpotQA and 2Wiki in their own layouts) and
+`squad/squad-44-articles.json` (`test-v1.1.json` of tomhosking/squad-du-split).
 """
 
 import gzip
@@ -17,9 +18,10 @@ from pathlib import Path
 from webgpt.data import Answer, Page, Reference
 from webgpt.data.citations import with_citations
 from webgpt.data.files import read_json
-from webgpt.data.splits import question_id
+from webgpt.data.questions import read_questions
+from webgpt.data.splits import question_id, split_questions
 from webgpt.data.text import sentences
-from webgpt.env import Corpus
+from webgpt.env import Corpus, build_corpus
 from webgpt.env.corpus import write_corpus
 
 DATA = Path(os.environ.get("WEBGPT_TEST_DATA", "../shared")) / "datasets"
@@ -38,6 +40,8 @@ class Pool:
     items: list[Item] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict)
     texts: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    source: Path | None = None  # a file of whole pages, in place of `texts`
+    splits: dict[str, list[Item]] = field(default_factory=dict)  # in place of `items`
 
     def add(self, key: str, title: str, text: str) -> str:
         """Adds a paragraph to a page, less the sentences that the page has, and gives its URL."""
@@ -49,7 +53,9 @@ class Pool:
         return url
 
     def corpus(self, folder: Path) -> Corpus:
-        if not folder.exists():
+        if self.source and not folder.exists():
+            build_corpus([self.source], folder)
+        elif not folder.exists():
             folder.mkdir(parents=True)
             texts = ((url, "\n\n".join(parts)) for url, parts in self.texts.items())
             write_corpus((Page(url=u, title=self.titles[u], text=t) for u, t in texts), folder)
@@ -57,6 +63,8 @@ class Pool:
 
     def split(self, name: str) -> list[Item]:
         """Settings are chosen on `dev`, the first third by hash. The rest is `test`."""
+        if self.splits:
+            return self.splits[name]
         items = sorted(self.items, key=lambda each: question_id(each.question))
         return items[: len(items) // 3] if name == "dev" else items[len(items) // 3 :]
 
@@ -109,4 +117,20 @@ def multihop() -> Pool:
     return pool
 
 
-SETS = {"webgpt-answers": webgpt_answers, "crowd-rag": crowd_rag, "multihop": multihop}
+def squad() -> Pool:
+    """The `squad` recipe's pages, and its validation and test questions."""
+    path = DATA / "squad" / "squad-44-articles.json"
+    splits = split_questions(read_questions(path))
+    given = {
+        name: [Item(each.question, set(), gold=each.gold_answers) for each in splits[split]]
+        for name, split in (("dev", "validation"), ("test", "test"))
+    }
+    return Pool(source=path, splits=given)
+
+
+SETS = {
+    "webgpt-answers": webgpt_answers,
+    "crowd-rag": crowd_rag,
+    "multihop": multihop,
+    "squad": squad,
+}

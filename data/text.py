@@ -69,6 +69,12 @@ def cite_inside(sentence: str, *numbers: int) -> str:
     return f"{body} {''.join(f'[{n}]' for n in numbers)}{claim[len(body) :].strip()[:1] or '.'}"
 
 
+def cited_in_turn(claims: Iterable[str]) -> str:
+    """An answer whose first sentence cites [1], whose second cites [2], and so on."""
+    numbered = enumerate(claims, start=1)
+    return " ".join(cite_inside(claim, number) for number, claim in numbered if words(claim))
+
+
 def answer_words(text: str) -> list[str]:
     """SQuAD's normal form: lower case, without punctuation, articles or citation markers.
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from ..data.records import BrowserSettings, Episode, Settings
-from ..data.text import strip_citations
+from ..data.records import BrowserSettings, Episode, Reference, Settings
+from ..data.text import cited_in_turn, strip_citations
 from ..env.browser import Browser
 from ..env.demos.expert import EXPERT_BROWSER, Expert, ExpertSettings
 from ..env.web import Web
 from ..env.webs import open_web
 from ..policy.checkpoint import read_card
-from ..policy.prompted import PROMPTED_BROWSER, RemoteWriter
+from ..policy.prompted import PROMPTED_BROWSER, KeySentence, RemoteWriter
 from ..policy.remote import RemoteModel, is_remote
 from ..policy.settings import HardwareSettings
 from .answerer import Answerer, Pool, Threshold, Watcher
@@ -45,12 +45,26 @@ class RagSettings(Settings):
     browser: BrowserSettings = EXPERT_BROWSER
     expert: ExpertSettings = ExpertSettings()
 
+    @property
+    def only_copies(self) -> bool:
+        """One sentence is a fact to look up, and the default model's rewording often loses it."""
+        return self.sentences == 1 and self.model == DEFAULT_WRITER
+
 
 def default_browser(model: str, model_browses: bool) -> BrowserSettings:
     """A checkpoint browses in the view that it was trained with."""
     if not model_browses:
         return EXPERT_BROWSER
     return PROMPTED_BROWSER if is_remote(model) else read_card(model).browser or STOCK_BROWSER
+
+
+class Copier:
+    """Stands in for a writer, and gives each quote's key sentence as it is."""
+
+    def write(
+        self, browsers: Sequence[Browser], temperature: float, seed: str, key: KeySentence
+    ) -> list[str]:
+        return [cited_in_turn(key(b.question, each) for each in b.references) for b in browsers]
 
 
 class Rag(Answerer):
@@ -77,10 +91,12 @@ class Rag(Answerer):
         self.settings = settings
         self.web = open_web(web) if isinstance(web, Path | str) else web
         self.n, self.model_browses = 1, model_browses
-        self.judge = load_judge(settings.judge, base_url) if check else None
+        self.judge = load_judge(settings.judge, base_url, strict=True) if check else None
         self.expert = Expert(self.web, settings.browser, settings.expert)
-        self.writer: LocalWriter | RemoteWriter
-        if is_remote(settings.model):
+        self.writer: LocalWriter | RemoteWriter | Copier
+        if settings.only_copies and not model_browses:
+            self.writer, name = Copier(), "quoting"
+        elif is_remote(settings.model):
             model = RemoteModel(settings.model, base_url)
             limit = None if model_browses else settings.sentences
             self.writer, name = RemoteWriter(model, settings.max_tokens, limit), model.system
@@ -98,21 +114,24 @@ class Rag(Answerer):
         pools = []
         for start in range(0, len(questions), TOGETHER):
             batch = questions[start : start + TOGETHER]
-            asked = zip(batch, self._guess(batch), strict=True)
-            crowds = [self._browse(each, guess, n, seed, watcher) for each, guess in asked]
-            pools += [self._choose(each, watcher) for each in self._write(crowds, seed, watcher)]
+            guesses = dict(zip(batch, self._guess(batch), strict=True))
+            crowds = [self._browse(each, guesses[each], n, seed, watcher) for each in batch]
+            written = self._write(crowds, guesses, seed, watcher)
+            pools += [self._choose(each, watcher) for each in written]
         return pools
 
     def _guess(self, questions: Sequence[str]) -> list[str]:
-        """A one-sentence answer is a fact to look up, which the question finds by itself."""
+        """For a fact to look up, the question is the better query."""
         is_wanted = self.settings.guess and self.settings.sentences > 1 and not self.model_browses
-        return self.writer.guess(questions) if is_wanted else [""] * len(questions)
+        if isinstance(self.writer, Copier) or not is_wanted:
+            return [""] * len(questions)
+        return self.writer.guess(questions)
 
     def _browse(
         self, question: str, guess: str, n: int, seed: int, watcher: Watcher
     ) -> list[Browser]:
         settings = self.settings
-        if not self.model_browses:
+        if isinstance(self.writer, Copier) or not self.model_browses:
             watch = partial(watcher.step, 0)
             browser = self.expert.browse(question, settings.sentences, watch, guess)
             return [browser] * (n if browser.needs_answer else 1)
@@ -121,8 +140,11 @@ class Rag(Answerer):
         return browsers
 
     def _write(
-        self, crowds: list[list[Browser]], seed: int, watcher: Watcher
+        self, crowds: list[list[Browser]], guesses: dict[str, str], seed: int, watcher: Watcher
     ) -> list[list[Episode]]:
+        def key(question: str, quote: Reference) -> str:
+            return self.expert.key_sentence(question, quote, guesses[question])
+
         answers: dict[tuple[int, int], str] = {}
         places = [(q, s) for q, crowd in enumerate(crowds) for s in range(len(crowd))]
         places = [(q, s) for q, s in places if crowds[q][s].needs_answer]
@@ -131,7 +153,8 @@ class Rag(Answerer):
         greedy = [] if self.model_browses else [(q, s) for q, s in places if s == 0]
         sampled = [each for each in places if each not in greedy]
         for group, temperature in ((greedy, 0.0), (sampled, self.settings.temperature)):
-            written = self.writer.write([crowds[q][s] for q, s in group], temperature, str(seed))
+            browsers = [crowds[q][s] for q, s in group]
+            written = self.writer.write(browsers, temperature, str(seed), key)
             answers.update(zip(group, written, strict=True))
         named = {"system": self.system}
         return [

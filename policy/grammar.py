@@ -121,8 +121,8 @@ def sentence_grammar() -> str:
 
     Only a short form, as in "Dr. J. Doe", "U.S." or "e.g.", has a full stop and a space after it.
     """
-    short = r"([A-Z][a-z]?|\.[A-Za-z])\. "
-    body = rf"/([^\s\[\]■.!?]|[A-Z][a-z]?\. )([^\[\]■\n\r.!?]|[.!?][^\s\[\]■.!?]|{short})*/"
+    short = r"([A-Z][a-z]{0,3}|\.[A-Za-z])\. "
+    body = rf"/([^\s\[\]■.!?]|{short})([^\[\]■\n\r.!?]|[.!?][^\s\[\]■.!?]|{short})*/"
     return f'start: SENTENCE\nSENTENCE: {body} "."? " [1]" "."?'
 
 

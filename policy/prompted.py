@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..data.records import BrowserSettings, Episode
+from ..data.records import BrowserSettings, Episode, Reference
 from ..data.text import citations
 from ..env.browser import Browser
 from ..env.observation import answer_prompt
@@ -44,12 +44,14 @@ NOT_FOUND = "End: Not found    (the pages do not answer the question)\n"
 # Each action is a request, so the paper's 100 would be dear for a model that goes in circles.
 PROMPTED_BROWSER = BrowserSettings(max_actions=20)
 
+KeySentence = Callable[[str, Reference], str]  # of a quote, for a question
+
 
 @dataclass(frozen=True)
 class RemoteWriter:
     """An outage raises `RemoteError`: only what the model itself did becomes an episode.
 
-    A server has its own randomness, so the seeds go unused.
+    A server has its own randomness, and its model reads whole quotes: seeds and keys go unused.
     """
 
     model: RemoteModel
@@ -73,7 +75,9 @@ class RemoteWriter:
     def guess(self, questions: Sequence[str]) -> list[str]:
         return [self._ask(guessing_message(each), 0) for each in questions]
 
-    def write(self, browsers: Sequence[Browser], temperature: float, seed: str) -> list[str]:
+    def write(
+        self, browsers: Sequence[Browser], temperature: float, seed: str, key: KeySentence
+    ) -> list[str]:
         rules = ANSWERING + (f" Write at most {self.sentences} sentence(s)." * bool(self.sentences))
         answers = []
         for browser in browsers:

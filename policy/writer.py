@@ -1,8 +1,9 @@
 """A local model that writes a cited answer from quotes, and that can be told to browse too.
 
-A stock model is prompted through its own chat template. It writes one sentence from each quote,
-seeing only that quote: given them all at once, a small model mixes them up and cites the wrong
-one. A checkpoint that webgpt trained gets the prompts that it was trained on.
+A stock model is prompted through its own chat template. It puts each quote's key sentence into
+plain words, and sees neither the other quotes nor the question. Given all the quotes, a small
+model mixes them up. Given the question, it turns any fact into a cause ("The sea is salty because
+it is deep"). A checkpoint that webgpt trained gets the prompts that it was trained on.
 """
 
 from collections.abc import Sequence
@@ -11,12 +12,12 @@ from pathlib import Path
 from random import Random
 
 from ..data.records import Reference
-from ..data.text import cite_inside, strip_citations, words
+from ..data.text import cited_in_turn, sentences, strip_citations
 from ..env.browser import Browser
 from ..env.reserved import one_line
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
-from .prompted import browsing_message, guessing_message
+from .prompted import KeySentence, browsing_message, guessing_message
 from .prompts import Prompt, next_prompt
 from .rollouts import Watcher, tidy_answer
 from .sampler import PromptMemory, sample_turns
@@ -26,36 +27,42 @@ GREEDY = 1e-4  # the sampler divides by the temperature
 MAX_SENTENCE_TOKENS = 80
 MAX_GUESS_TOKENS = 32
 GUESS_GRAMMAR = r"start: /[^\n.]+\./"
-MAX_QUESTION_CHARS = 600  # it is read again with every quote
+MAX_QUESTION_CHARS = 600
 
 RULES = (
-    "You explain things simply. Say in one short, plain sentence what the passage tells about the "
-    "question. Use only facts from the passage, and end with its number."
+    "Rewrite the sentence in plain, simple words, so that it stands on its own. Keep its facts, "
+    "add none, and end with [1]."
 )
-# Model-written: a question, a page's title, a passage and the sentence to write from it.
+# Model-written: a page's title, the sentence before, the sentence, and its plain form.
 EXAMPLES = (
     (
-        "Why do camels have humps?",
         "Camel",
-        "The hump, long believed by travellers to hold water, is in fact a reservoir of fatty "
-        "tissue. When food is scarce this tissue is metabolised, and so serves the animal as a "
-        "source of energy.",
-        "The hump is a reservoir of fat, which gives the camel energy when food is scarce [1].",
+        "The hump was long believed by travellers to hold water.",
+        "It is in fact a reservoir of fatty tissue, which is metabolised in times of scarcity and "
+        "so serves the animal as a source of energy.",
+        "A camel's hump stores fat, which gives it energy when food is scarce [1].",
     ),
     (
-        "How come old newspapers turn yellow?",
         "Newsprint",
-        "Newsprint is made cheaply from mechanical pulp. Owing to this process it retains most of "
-        "the lignin of the wood, a substance that darkens upon exposure to air and sunlight. Rolls "
-        "are shipped by rail.",
-        "Newsprint retains most of the wood's lignin, which darkens in air and sunlight [1].",
+        "",
+        "Owing to the mechanical pulping process (see below), newsprint retains most of the lignin "
+        "of the wood, a substance that darkens upon exposure to air and sunlight.",
+        "Newsprint keeps most of the wood's lignin, which gets darker in air and sunlight [1].",
     ),
     (
-        "Who designed the Sydney Opera House?",
         "Sydney Opera House",
-        "The competition drew 233 entries. It was won in 1957 by Jørn Utzon, a Danish architect, "
-        "whose design was reportedly rescued from a pile of rejects.",
-        "The design competition was won in 1957 by Jørn Utzon, a Danish architect [1].",
+        "The design competition drew 233 entries.",
+        "It was won in 1957 by Jørn Utzon, a Danish architect, whose drawings are thought to have "
+        "been rescued from a pile of rejects.",
+        "Jørn Utzon, a Danish architect, won the design competition in 1957 [1].",
+    ),
+    (
+        "Thunder",
+        "Lightning heats the air around it to some 30,000 degrees.",
+        "This causes a rapid expansion, and the resultant shock wave is perceived by the listener "
+        "as thunder.",
+        "Air heated by lightning expands quickly, which makes a shock wave that we hear as thunder "
+        "[1].",
     ),
 )
 
@@ -68,20 +75,19 @@ class LocalWriter:
         self.is_trained = self.policy.card.browser is not None
         self._memory = PromptMemory()  # every prompt opens with the same examples
 
-    def write(self, browsers: Sequence[Browser], temperature: float, seed: str) -> list[str]:
+    def write(
+        self, browsers: Sequence[Browser], temperature: float, seed: str, key: KeySentence
+    ) -> list[str]:
         """An answer for each browser, which has ended with quotes."""
         sampler = self._sampler(temperature)
         if self.is_trained:
             prompts = [next_prompt(each, self.policy.codec, sampler) for each in browsers]
             texts = zip(self._sample(prompts, sampler, seed), browsers, strict=True)
             return [tidy_answer(text, len(each.references)) for text, each in texts]
-        prompts = [
-            self._sentence_prompt(each.question, quote)
-            for each in browsers
-            for quote in each.references
-        ]
-        written = iter(self._sample(prompts, sampler, seed))
-        return [_joined([next(written) for _ in each.references]) for each in browsers]
+        keys = [(quote, key(b.question, quote)) for b in browsers for quote in b.references]
+        texts = self._sample([self._sentence_prompt(*each) for each in keys], sampler, seed)
+        claims = (_claim(text, original) for text, (_, original) in zip(texts, keys, strict=True))
+        return [cited_in_turn([next(claims) for _ in each.references]) for each in browsers]
 
     def guess(self, questions: Sequence[str]) -> list[str]:
         """An answer from memory to each. A checkpoint that webgpt trained has none."""
@@ -125,13 +131,14 @@ class LocalWriter:
             return prompt
         return self._as_chat(prompt, [{"role": "user", "content": browsing_message(browser)}])
 
-    def _sentence_prompt(self, question: str, quote: Reference) -> Prompt:
+    def _sentence_prompt(self, quote: Reference, key: str) -> Prompt:
         chat: Chat = []
-        for asked, title, passage, sentence in EXAMPLES:
-            chat.append({"role": "user", "content": _request(asked, title, passage)})
-            chat.append({"role": "assistant", "content": sentence})
+        for *given, plain in EXAMPLES:
+            chat.append({"role": "user", "content": _request(*given)})
+            chat.append({"role": "assistant", "content": plain})
         chat[0]["content"] = f"{RULES}\n\n{chat[0]['content']}"  # some templates have no system
-        chat.append({"role": "user", "content": _request(question, quote.title, quote.extract)})
+        before = "".join(sentences(one_line(quote.extract).partition(key)[0])[-1:])
+        chat.append({"role": "user", "content": _request(quote.title, before, key)})
         prompt = Prompt("", sentence_grammar(), MAX_SENTENCE_TOKENS, closing_grammar(1))
         return self._as_chat(prompt, chat)
 
@@ -151,13 +158,12 @@ class LocalWriter:
         return replace(plain, tokens=tokens) if fits else plain
 
 
-def _request(question: str, title: str, passage: str) -> str:
-    asked, source = one_line(question)[:MAX_QUESTION_CHARS], f" ({title})" if title else ""
-    return f"Question: {asked}\n\nPassage [1]{source}: {one_line(passage)}"
+def _request(title: str, before: str, sentence: str) -> str:
+    """The title and the sentence before say what "it" and "this" are."""
+    return f"(Background: {title}. {before})\n\nRewrite this sentence: {sentence}"
 
 
-def _joined(written: list[str]) -> str:
-    """Each sentence was written as if its quote were the first."""
-    claims = (strip_citations(tidy_answer(each, 1)) for each in written)
-    numbered = enumerate(claims, start=1)
-    return " ".join(cite_inside(claim, number) for number, claim in numbered if words(claim))
+def _claim(written: str, original: str) -> str:
+    """Without its marker. One that ran out of tokens gives way to the original."""
+    claim = strip_citations(tidy_answer(written, 1))
+    return original if claim.rstrip(". ").endswith("…") else claim

@@ -74,7 +74,7 @@ class Run(Answerer):
         model = Policy(folder / policy, hardware)
         browser = model.card.browser or self.recipe.browser
         self.system, self.n = policy, self.recipe.evaluation.n
-        self.judge = load_judge(self.recipe.rag.judge) if check else None
+        self.judge = load_judge(self.recipe.rag.judge, strict=True) if check else None
         self.threshold = read_threshold(self.recipe, folder)
         self.actor = Actor(model, self.web, browser, self.recipe.sampler)
         self.reward_model = RewardModel(folder / "reward", hardware)

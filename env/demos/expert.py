@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field
 
-from ...data.records import BrowserSettings, Episode, Page, Question, Settings
-from ...data.text import STOP_WORDS, cite_inside, sentences, words
+from ...data.records import BrowserSettings, Episode, Page, Question, Reference, Settings
+from ...data.text import STOP_WORDS, cited_in_turn, sentences, words
 from ..browser import Browser
 from ..document import overlap, shorten
 from ..offline.passages import Passage, passages, shortlist, states, with_title
@@ -39,7 +39,7 @@ class ExpertSettings(Settings):
     """`threshold` and `margin` are in the reranker's units."""
 
     pages: int = Field(default=3, ge=1)  # opened after one search, at most
-    threshold: float = 0.0  # a question whose best passage scores less is not found
+    threshold: float = -1.0  # a question whose best passage scores less is not found
     margin: float = Field(default=4.0, ge=0)  # a quote scores within this much of the best
     second_search: bool = True
 
@@ -66,10 +66,7 @@ class Expert:
         """A demonstration. Its answer has each quote's most relevant sentence."""
         browser = self.browse(question, quotes)
         cited = browser.references if browser.needs_answer else []
-        answer = " ".join(
-            cite_inside(self.best_sentences(question, quote.title, quote.extract)[0], number)
-            for number, quote in enumerate(cited, start=1)
-        )
+        answer = cited_in_turn(self.key_sentence(question, quote) for quote in cited)
         return browser.episode(answer, "rule").model_copy(update={"system": "expert"})
 
     def browse(
@@ -102,12 +99,13 @@ class Expert:
     def score(self, question: str, texts: list[str]) -> list[float]:
         return load_reranker(self.reranker).score(_query(question), texts)
 
-    def best_sentences(self, question: str, title: str, quote: str) -> list[str]:
-        """A quote's sentences, the most relevant first. Headings and questions come last."""
-        found = sentences(quote) or [quote]
-        scores = self.score(question, [with_title(title, each) for each in found])
-        by_text = dict(zip(found, scores, strict=True))
-        return sorted(by_text, key=lambda s: (not states(s), -by_text[s]))
+    def key_sentence(self, question: str, quote: Reference, guess: str = "") -> str:
+        """A quote's most relevant sentence. Headings and questions come last."""
+        found = sentences(one_line(quote.extract)) or [quote.extract]
+        titled = [with_title(quote.title, each) for each in found]
+        scores = [self.score(query, titled) for query in filter(None, (question, guess))]
+        by_text = dict(zip(found, map(sum, zip(*scores, strict=True)), strict=True))
+        return max(by_text, key=lambda each: (states(each), by_text[each]))
 
     @property
     def reranker(self) -> str:
@@ -189,7 +187,7 @@ class Expert:
         question = browser.question
         asked, read = set(stems(question)), first.terms | set(stems(first.title))
         unsettled = [word for word in keywords(question) if not read.issuperset(stems(word))]
-        sentence = self.best_sentences(question, first.title, first.text)[0]
+        sentence = self.key_sentence(question, Reference(title=first.title, extract=first.text))
         names = [name for name in _names(sentence) if not asked.issuperset(stems(name))]
         if not (unsettled and names and _names(question)):
             return []

@@ -22,6 +22,8 @@ ENTAILED = 0.1
 CERTAIN = 0.9
 HIGH_OVERLAP = 0.6
 LOW_OVERLAP = 0.3
+# For the check of answers. There a wrong pass shows a falsehood, and a wrong refusal only a quote.
+STRICTLY_ENTAILED = 0.7
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,20 @@ class Signals:
     contradiction: float
     overlap: float
 
-    def supported(self) -> bool:
+    def supported(self, bar: float = ENTAILED) -> bool:
         doubt = (HIGH_OVERLAP - self.overlap) / (HIGH_OVERLAP - LOW_OVERLAP)
-        needed = ENTAILED + (CERTAIN - ENTAILED) * min(max(doubt, 0), 1)
+        needed = bar + (CERTAIN - bar) * min(max(doubt, 0), 1)
         return self.entailment >= needed and self.entailment > self.contradiction
 
 
 class EntailmentJudge:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, strict: bool = False) -> None:
         self.name, self.reader = name, Reader(name)
-        self.identity = json.dumps([METHOD, self.reader.identity])
+        self.bar = STRICTLY_ENTAILED if strict else ENTAILED
+        self.identity = json.dumps([METHOD, self.bar, self.reader.identity])
 
     def supports(self, checks: Sequence[Check]) -> list[bool | None]:
-        return [each.supported() for each in self.signals(checks)]
+        return [each.supported(self.bar) for each in self.signals(checks)]
 
     def signals(self, checks: Sequence[Check]) -> list[Signals]:
         pairs = {check: (text, check.statement) for check in checks if (text := premise(check))}
