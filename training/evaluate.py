@@ -95,7 +95,7 @@ def _sample(
 
 
 def _retrieve_and_write(recipe: Recipe, run: Path, questions: list[str]) -> Path:
-    settings = recipe.rag
+    settings = recipe.baseline
     if threshold := read_threshold(recipe, run):
         expert = settings.expert.model_copy(update={"threshold": threshold.value})
         settings = settings.model_copy(update={"expert": expert})
@@ -130,7 +130,7 @@ def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, P
         )
         for name, model in (("best_of_n", reward_model), ("best_of_n_untrained_reward", backbone)):
             systems[name] = [[best] for best in best_of_n(model, systems["bc"])]
-        judge, threshold = load_judge(recipe.rag.judge), read_threshold(recipe, run)
+        judge, threshold = load_judge(recipe.rag.judge, strict=True), read_threshold(recipe, run)
         for name in (*sampled, "best_of_n"):
             is_rag = name == RAG_UNCHECKED  # the expert has applied the threshold already
             shown = iter(as_shown([*chain(*systems[name])], judge, None if is_rag else threshold))

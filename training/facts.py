@@ -74,9 +74,10 @@ def _baseline_and_check(recipe: Recipe, run: Path) -> dict[str, str]:
             "are declined without their pages": found.declined,
         }
         measured = "".join(f"; {v:.0%} {name}" for name, v in shares.items() if v is not None)
+        origin = "set on" if found.fitted else "the recipe's own, since there are only"
         facts["Not found"] = (
             f"Below a relevance of {found.threshold:.1f}, "
-            f"set on {found.questions} validation question(s){measured}."
+            f"{origin} {found.questions} validation question(s){measured}."
         )
     return facts
 

@@ -78,6 +78,16 @@ class Recipe(Settings):
     hardware: HardwareSettings = HardwareSettings()
     runtime: RuntimeSettings = RuntimeSettings()
 
+    @property
+    def baseline(self) -> RagSettings:
+        """`rag`, whose expert may read nothing that is kept from the policy."""
+        ours, theirs = self.rag.browser, self.browser
+        limits = {
+            "blocked_domains": tuple(dict.fromkeys(ours.blocked_domains + theirs.blocked_domains)),
+            "censor": ours.censor or theirs.censor,
+        }
+        return self.rag.model_copy(update={"browser": ours.model_copy(update=limits)})
+
     def cloned(self, run: Path) -> Path:
         """Where cloning writes. If its epoch is chosen by reward, `bc` is that choice."""
         return run / ("bc_epochs" if self.bc.choose_by_reward else "bc")

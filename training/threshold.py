@@ -1,6 +1,7 @@
 """A run's threshold for "not found", set on its validation questions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from math import isfinite
 from pathlib import Path
@@ -26,29 +27,32 @@ class ThresholdFile(Record):
     reranker: str
     threshold: float
     questions: int
+    fitted: bool = True  # or there were too few, and it is the recipe's own
     answered: float | None = None  # of those questions
     declined: float | None = None  # of those that name their own pages, with these taken out
 
 
 def set_threshold(recipe: Recipe, run: Path) -> None:
-    split, rag = run / "questions" / "validation.jsonl", recipe.rag
+    split, rag = run / "questions" / "validation.jsonl", recipe.baseline
     limit = min(MAX_QUESTIONS, recipe.evaluation.questions)
 
     def work(folder: Path) -> None:
-        web, present, absent = open_web(recipe.browsed(run)), [], []
-        expert = Expert(web, rag.browser, rag.expert)
+        expert, present, absent = (
+            Expert(open_web(recipe.browsed(run)), rag.browser, rag.expert),
+            [],
+            [],
+        )
         for row in progress("threshold", read_records(split, Question)[:limit]):
             present.append(expert.relevance(row.question))
-            if row.group or any(each.url for each in row.evidence):
-                lacking = Without(web, lambda url, title, row=row: _is_own(row, url, title))
-                score = Expert(lacking, rag.browser, rag.expert).relevance(row.question)
-                absent += [score] * (score != present[-1])  # or the pages were not found
+            if (score := _relevance_without_own_pages(expert, row)) is not None:
+                absent.append(score)
         enough = sum(map(isfinite, present)) >= MIN_QUESTIONS
         value = best_threshold(present, absent) if enough else rag.expert.threshold
         found = ThresholdFile(
             reranker=expert.reranker,
             threshold=value,
             questions=len(present),
+            fitted=enough,
             answered=_share([each >= value for each in present]),
             declined=_share([each < value for each in absent]),
         )
@@ -82,6 +86,20 @@ def read_threshold(recipe: Recipe, run: Path) -> Threshold | None:
     """None for a run that has set none, which then never declines for want of relevance."""
     found = read_threshold_file(run) if recipe.decline else None
     return Threshold(found.reranker, found.threshold) if found else None
+
+
+def _relevance_without_own_pages(expert: Expert, row: Question) -> float | None:
+    """None if the search met none of them: a group may name no page at all."""
+    if not (row.group or any(each.url for each in row.evidence)):
+        return None
+    verdicts = []
+
+    def is_hidden(url: str, title: str) -> bool:
+        verdicts.append(_is_own(row, url, title))
+        return verdicts[-1]
+
+    score = replace(expert, web=Without(expert.web, is_hidden)).relevance(row.question)
+    return score if any(verdicts) else None
 
 
 def _is_own(row: Question, url: str, title: str) -> bool:
