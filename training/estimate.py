@@ -10,9 +10,14 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 
 from ..data.errors import UserError
 from ..data.files import read_text
+from ..data.records import BrowserSettings
 from ..env.live.folder import is_live_web
+from ..env.offline.reranker import DEFAULT_RERANKER
+from ..evaluation.judges import local_judge
+from ..evaluation.rag import TOGETHER
 from ..policy.checkpoint import check_policy, check_reward_backbone
 from ..policy.hardware import choose_device, uses_bf16
+from ..policy.remote import is_remote
 from ..policy.sampler import TOKENS_PER_PASS
 from ..policy.settings import TrainerSettings, TuningSettings
 from ..policy.turns import MAX_DECISIONS
@@ -22,12 +27,15 @@ from .batch import MAX_TOKENS
 from .memory import FP32, Footprint, Machine, Parts
 from .recipe import BUILT_IN, Recipe
 from .rl_settings import PPOSettings, RLSettings
+from .threshold import MAX_QUESTIONS
 
 CHARS_PER_TOKEN = 4
 QUESTION_CHARS = 300  # with the observation's headings
 LINE_CHARS = 60  # of a past action, or of a result's title and domain
 ACTIONS = 16  # in an episode, for memory; searches are counted at the limit
 COMMAND_CHOICES = 8
+EXPERT_SEARCHES = 2  # in an episode, at most
+RAG_TOKENS = 600  # the stock writer's examples, a quote and its sentence
 
 
 @dataclass
@@ -38,6 +46,7 @@ class Stage:
     scratch: float = 0  # its checkpoints, which go when it ends
     episodes: int = 0
     browses_corpus: bool = False  # whatever the recipe's web is
+    by_expert: bool = False
     parts: dict[str, int] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -76,7 +85,9 @@ def estimate(recipe: Recipe, ranks: int = 1, sharded: bool = False) -> dict[str,
     for stage in plan.stages():
         kept += stage.disk
         peak = max(peak, kept + stage.scratch)
-        searches = stage.episodes * recipe.browser.max_actions
+        searches = stage.episodes * (
+            EXPERT_SEARCHES if stage.by_expert else recipe.browser.max_actions
+        )
         rows.append(
             {
                 "name": stage.name,
@@ -135,6 +146,8 @@ class Plan:
             self.reward_model(),
             *([self.choose_epoch()] if recipe.bc.choose_by_reward else []),
             *(self.improve(method, getattr(recipe, method)) for method in recipe.methods),
+            *([self.threshold()] if recipe.decline else []),
+            self.rag(),
             self.evaluation(),
         ]
 
@@ -213,9 +226,33 @@ class Plan:
             episodes=browsed + checks * settings.validation_questions,
         )
 
+    def threshold(self) -> Stage:
+        """The expert reads for each question twice: with its own pages, and without."""
+        episodes = 2 * min(MAX_QUESTIONS, self.recipe.evaluation.questions)
+        return Stage(
+            "threshold",
+            [self._reranker(self.recipe.rag.browser)],
+            episodes=episodes,
+            by_expert=True,
+        )
+
+    def rag(self) -> Stage:
+        rag, machine = self.recipe.rag, self.machine
+        phase = self._reranker(rag.browser)
+        if not is_remote(rag.model):
+            check_policy(rag.model)
+            writer = Footprint(AutoModelForCausalLM, rag.model, machine, TuningSettings(), False)
+            rows = TOGETHER * rag.sentences
+            phase |= {"weights": machine.number * writer.parameters} | writer.packed(writer.depth)
+            phase |= writer.sampling(rows * RAG_TOKENS, rows)
+        return Stage("rag", [phase], episodes=self.recipe.evaluation.questions, by_expert=True)
+
     def evaluation(self) -> Stage:
-        settings = self.recipe.evaluation
-        phases = [self._sampler(settings.questions * settings.n), self._scorers(1)]
+        settings, judge = self.recipe.evaluation, self.recipe.rag.judge
+        scoring = self._scorers(1)
+        if not is_remote(judge):
+            scoring["judge"] = self._classifier(local_judge(judge).reader.name)
+        phases = [self._sampler(settings.questions * settings.n), scoring]
         systems = 2 + settings.n + len(self.recipe.methods)  # with the script and the untrained
         return Stage("evaluation", phases, episodes=settings.questions * systems)
 
@@ -248,6 +285,14 @@ class Plan:
         tokens = SCORING_BATCH * min(self.answered, model.context)
         scoring = tokens * self.machine.number * (3 * model.inner + 8 * model.width)
         return {"reward models": count * FP32 * model.parameters + bool(count) * scoring}
+
+    def _reranker(self, browser: BrowserSettings) -> Parts:
+        return {"reranker": self._classifier(browser.reranker or DEFAULT_RERANKER)}
+
+    def _classifier(self, name: str) -> float:
+        """Its weights, in fp32."""
+        loader = AutoModelForSequenceClassification
+        return FP32 * Footprint(loader, name, self.machine, TuningSettings(), False).parameters
 
     def _sampler(self, episodes: int) -> Parts:
         """A stage that only samples. Each rank loads the policy, even if a server runs it."""

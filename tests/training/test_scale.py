@@ -4,6 +4,7 @@ import json
 
 import pytest
 from accelerate.commands.config.config_args import load_config_from_file
+from safetensors.torch import load_file
 from transformers import AutoConfig
 
 from webgpt.data import Question, write_records
@@ -21,13 +22,14 @@ SIZES = {
     "Qwen/Qwen2.5-1.5B": ("qwen2", 1536, 8960, 28, 12, 2, 151936),
     "Qwen/Qwen2.5-7B": ("qwen2", 3584, 18944, 28, 28, 4, 152064),
 }
-# A tiny model that has barely been cloned gets as far as an answer only with the grammar.
+# A tiny model that has barely been cloned gets as far as an answer only with the guided grammar.
 SHRUNK = """
     hardware.device=cpu hardware.precision=fp32 data.answers=none data.comparisons=none
     data.corpus=starter:pages data.questions=starter:questions data.derive=4 data.rl_share=0.5
-    browser.max_actions=5 browser.window_lines=2 browser.results=1 browser.snippet_chars=20
-    browser.max_quotes=1 browser.censor=false browser.open_at_snippet=true
-    sampler.grammar=true sampler.max_command_tokens=8 sampler.max_answer_tokens=8
+    browser.max_actions=6 browser.window_lines=2 browser.results=1 browser.snippet_chars=20
+    browser.max_quotes=2 browser.censor=false browser.open_at_snippet=true
+    sampler.grammar=true sampler.guided=true
+    sampler.max_command_tokens=8 sampler.max_answer_tokens=8
     bc.epochs=2 bc.accumulation_steps=1 bc.learning_rate=3e-2 comparisons.questions=3
     reward.epochs=1 ppo.iterations=1 ppo.questions=3 ppo.min_actions=3
     evaluation.questions=2 evaluation.n=2
@@ -46,10 +48,11 @@ def config_only(name, folder):
 @pytest.mark.parametrize(
     ("name", "gpus", "billions"), [("paper", 8, 1.71), ("gpu", 1, 1.71), ("gpu8", 8, 7.62)]
 )
-def test_a_recipe_fits_its_80_gb_gpus(webgpt, tmp_path, name, gpus, billions):
+def test_a_recipe_fits_its_80_gb_gpus(webgpt, tiny_baseline, tmp_path, name, gpus, billions):
     recipe = load_recipe(name)
     models = {"model": recipe.model, "reward_model": recipe.reward_model or recipe.model}
     local = [f"--set={key}={config_only(model, tmp_path)}" for key, model in models.items()]
+    local += [f"--set={each}" for each in tiny_baseline]
     needs = json.loads(webgpt("run", name, "--dry-run", "--json", *local).stdout)
     assert needs["parameters"]["policy"] / 1e9 == pytest.approx(billions, abs=0.005)
     assert needs["ranks"] + bool(needs["vllm_memory"]) == gpus
@@ -68,10 +71,11 @@ def test_the_paper_recipe_has_the_published_batches():
     assert batches == [256, 64]
 
 
-def test_the_paper_recipe_runs_when_it_is_shrunk(tiny_model, tmp_path, monkeypatch):
+def test_the_paper_recipe_runs_when_it_is_shrunk(tiny_model, tiny_baseline, tmp_path, monkeypatch):
     trivia = [Question(question=f"Who won in {year}?") for year in range(1990, 1999)]
     write_records(tmp_path / "trivia.jsonl", trivia)
     files = [f"model={tiny_model}", f"data.rl_questions={tmp_path / 'trivia.jsonl'}"]
+    files += tiny_baseline
     run, learned, roll_out = tmp_path / "run", [], Actor.roll_out
 
     def watched(*arguments, **options):
@@ -88,18 +92,23 @@ def test_the_paper_recipe_runs_when_it_is_shrunk(tiny_model, tmp_path, monkeypat
     assert len({(each / "model.safetensors").read_bytes() for each in (chosen, run / "bc")}) == 1
     browsed = [each.episode for each in learned if each.origin is None]
     assert len(learned) - len(browsed) == 15 * sum(bool(each.references) for each in browsed) > 0
-    assert {3, 4, 5} >= {each.settings.max_actions for each in browsed} != {5}
+    assert {3, 4, 5, 6} >= {each.settings.max_actions for each in browsed} != {6}
     seen = read_card(run / "ppo").questions["ppo"]
     assert any(question_id(each.question) in seen for each in trivia)
 
 
-def stage(name, model, *overrides, **launch):
-    recipe = load_recipe("starter", [f"model={model}", "reward_model=none", *overrides])
-    return next(each for each in estimate(recipe, **launch)["stages"] if each["name"] == name)
+@pytest.fixture
+def stage(tiny_model, tiny_baseline):
+    def estimated(name, *overrides, **launch):
+        tiny = [f"model={tiny_model}", "reward_model=none", *tiny_baseline]
+        stages = estimate(load_recipe("starter", [*tiny, *overrides]), **launch)["stages"]
+        return next((each for each in stages if each["name"] == name), None)
+
+    return estimated
 
 
 @pytest.mark.parametrize("tuning", [{}, {"trainable_layers": 1}, {"lora_rank": 2}])
-def test_the_estimate_counts_the_tensors_that_ppo_holds(make_loop, tiny_model, tuning):
+def test_the_estimate_counts_the_tensors_that_ppo_holds(make_loop, stage, tuning):
     learner = make_loop(PPOSettings(**tuning), precision="bf16").learner
     models = learner.policy.model, learner.reference.model, learner.value.model
     tensors = {weight for model in models for weight in model.parameters()}
@@ -108,7 +117,7 @@ def test_the_estimate_counts_the_tensors_that_ppo_holds(make_loop, tiny_model, t
 
     settings = {"trainable_layers": None, "value_model": "separate"} | tuning
     overrides = [f"ppo.{name}={value}" for name, value in settings.items()]
-    parts = stage("ppo", tiny_model, "hardware.precision=bf16", *overrides)["parts"]
+    parts = stage("ppo", "hardware.precision=bf16", *overrides)["parts"]
     estimated = sum(parts[name] for name in ("weights", "optimizer", "reference", "value model"))
     # A value model has one output, and is counted as if it had the policy's.
     head = learner.policy.model.lm_head.weight
@@ -116,14 +125,29 @@ def test_the_estimate_counts_the_tensors_that_ppo_holds(make_loop, tiny_model, t
     assert estimated == pytest.approx(sum(each.nbytes for each in tensors), rel=0.01)
 
 
-def test_sharding_and_checkpointing_save_what_they_should(tiny_model):
-    whole = stage("bc", tiny_model, ranks=4)["parts"]
-    saving = stage("bc", tiny_model, "bc.gradient_checkpointing=true", ranks=4, sharded=True)
+def test_sharding_and_checkpointing_save_what_they_should(stage):
+    whole = stage("bc", ranks=4)["parts"]
+    saving = stage("bc", "bc.gradient_checkpointing=true", ranks=4, sharded=True)
     assert whole["optimizer"] == 4 * saving["parts"]["optimizer"]
     assert whole["activations"] > saving["parts"]["activations"]
 
 
-def test_a_dry_run_counts_live_searches_and_touches_nothing(webgpt, tiny_model, tmp_path):
+def test_the_estimate_counts_the_untrained_system(stage, tiny_model, flat_reranker, tiny_judge):
+    def size(model):
+        return sum(each.nbytes for each in load_file(model / "model.safetensors").values())
+
+    rag = stage("rag", "hardware.precision=fp32", "evaluation.questions=7")
+    assert (rag["episodes"], rag["max_searches"]) == (7, 14)
+    assert rag["parts"]["weights"] == size(tiny_model)
+    assert stage("rag", "rag.model=openai:m")["parts"] == {"reranker": size(flat_reranker)}
+    assert stage("threshold", "evaluation.questions=500")["episodes"] == 200
+    assert stage("threshold", "decline=false") is None
+    assert stage("evaluation", "evaluation.questions=1")["parts"]["judge"] == size(tiny_judge)
+
+
+def test_a_dry_run_counts_live_searches_and_touches_nothing(
+    webgpt, tiny_model, tiny_baseline, tmp_path
+):
     (tmp_path / "mine.toml").write_text(
         f'base = "starter"\nmodel = "{tiny_model}"\nreward_model = "{tiny_model}"\n'
         'search = "wikipedia"\nweb = "live"\n[browser]\nmax_actions = 5\n'
@@ -131,8 +155,10 @@ def test_a_dry_run_counts_live_searches_and_touches_nothing(webgpt, tiny_model, 
         "[ppo]\niterations = 3\nquestions = 2\nsamples = 4\nvalidate_every = 9\n"
         "[evaluation]\nquestions = 10\nn = 2\n"
     )
-    shown = webgpt("run", tmp_path / "mine.toml", "--dry-run", "--out", tmp_path / "run").stdout
-    assert f"at most {5 * (3 * 2 * 4 + 10 * 5)} on the live web" in shown
+    options = ["--dry-run", "--out", tmp_path / "run", *(f"--set={e}" for e in tiny_baseline)]
+    shown = webgpt("run", tmp_path / "mine.toml", *options).stdout
+    by_policy, by_expert = 5 * (3 * 2 * 4 + 10 * 5), 2 * (2 * 10 + 10)
+    assert f"at most {by_policy + by_expert} on the live web" in shown
     assert [each.name for each in tmp_path.iterdir()] == ["mine.toml"]
 
     (tmp_path / "mine.yaml").write_text("- eight")
