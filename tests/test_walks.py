@@ -19,7 +19,7 @@ from webgpt.policy.checkpoint import read_card
 
 TESTS = Path(__file__).parent
 Labeler = runpy.run_path(str(TESTS / "labeling" / "conftest.py"))["Labeler"]
-SHRUNK = ["data.derive=12", "bc.epochs=2", "comparisons.questions=8", "browser.max_actions=4"]
+SHRUNK = ["data.derive=12", "bc.epochs=2", "comparisons.questions=8"]
 SHRUNK += ["methods=none", "evaluation.questions=4"]
 
 
@@ -45,6 +45,8 @@ class Walk:
 
         monkeypatch.setattr(uvicorn.Server, "run", serve_one_shift)
         monkeypatch.setattr("gc.freeze", lambda: None)
+        # It closes every handler, and absl's (from ROUGE) then closes pytest's own stderr.
+        monkeypatch.setattr("logging.config.dictConfig", lambda _: None)
 
     def __call__(self, name, *shifts):
         """What each command printed, by its first two words; of several, the last."""

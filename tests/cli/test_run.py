@@ -16,11 +16,13 @@ from webgpt.data import Answer, Episode, read_questions, read_records
 from webgpt.data.stage import read_manifest
 from webgpt.data.starter_set import STARTER_QUESTIONS
 from webgpt.data.text import citations
-from webgpt.env import Corpus
+from webgpt.env import Corpus, check_replay
 from webgpt.policy.checkpoint import read_card
+from webgpt.training import Run
 
 STAGES = ["corpus", "questions", "demonstrations", "bc", "comparisons", "reward", "ppo"]
-SYSTEMS = ["scripted", "untrained", "bc", "ppo", "best_of_n", "best_of_n_untrained_reward"]
+SYSTEMS = ["scripted", "rag_unchecked", "rag", "untrained", "untrained_checked", "bc", "bc_checked"]
+SYSTEMS += ["ppo", "ppo_checked", "best_of_n", "best_of_n_checked", "best_of_n_untrained_reward"]
 
 
 def stage_ids(run):
@@ -53,12 +55,36 @@ def test_every_reference_is_on_its_page_and_every_citation_resolves(tiny_run):
         assert all(1 <= number <= len(each.references) for number in citations(each.answer))
 
 
+def test_checked_rows_are_the_same_episodes_and_replay(tiny_run):
+    def row(name):
+        return read_records(tiny_run / "evaluation" / "scored" / f"{name}.jsonl", Episode)
+
+    for plain, checked in [("rag_unchecked", "rag"), ("best_of_n", "best_of_n_checked")]:
+        assert any(each.answer for each in row(checked))
+        for written, shown in zip(row(plain), row(checked), strict=True):
+            check_replay(shown)
+            assert written.checked is None and shown.system == checked
+            assert (
+                " ".join(e.written for e in shown.checked or []).split() == written.answer.split()
+            )
+    metrics = json.loads((tiny_run / "metrics.json").read_text())
+    assert metrics["differences"]["best_of_n_checked - rag"]["correct"]["n"] == 8
+    assert "Retrieve and write, checked" in (tiny_run / "report.html").read_text()
+
+
+def test_a_guided_run_never_ends_early_without_a_quote(tiny_run):
+    for name in ("bc", "ppo"):
+        assert read_card(tiny_run / name).sampler.guided
+        for each in read_records(tiny_run / "evaluation" / name / "episodes.jsonl", Episode):
+            assert each.references or each.stop_reason == "action_limit"
+
+
 def test_ppo_moves_the_policy_and_records_its_questions(tiny_run):
     cloned, tuned = (load_file(tiny_run / each / "model.safetensors") for each in ("bc", "ppo"))
     assert any(not torch.equal(cloned[name], tuned[name]) for name in cloned)
     assert (tiny_run / "ppo" / "value.safetensors").is_file()
     seen = read_card(tiny_run / "ppo").questions
-    assert (len(seen["bc"]), len(seen["ppo"])) == (40, 4)
+    assert (len(seen["bc"]), len(seen["ppo"])) == (20, 4)
 
 
 def test_a_second_run_skips_all_but_what_a_setting_changed(
@@ -70,9 +96,18 @@ def test_a_second_run_skips_all_but_what_a_setting_changed(
     assert json.loads(result.stdout)["systems"] == systems(tiny_run)
     assert "running again" not in result.stderr
 
-    webgpt("run", "--out", run, *tiny_settings, "--set", "reward.epochs=2")
+    webgpt("run", "--out", run, *tiny_settings, "--set", "reward.epochs=2", "--set", "decline=true")
     changed = [stage for stage in STAGES if stage_ids(run)[stage] != stage_ids(tiny_run)[stage]]
     assert changed == ["reward", "ppo"]
+
+    # With a threshold, quotes that are beside the point are written from and then declined.
+    before, after = (
+        {name: row["answered"]["value"] for name, row in systems(each).items()}
+        for each in (tiny_run, run)
+    )
+    assert after["bc_checked"] < before["bc_checked"] and after["bc"] == before["bc"]
+    assert "set on 8 validation question(s)" in (run / "report.html").read_text()
+    assert Run(run).threshold and not Run(tiny_run).threshold
 
 
 def test_a_killed_run_goes_on_to_the_same_result(webgpt, tiny_run, tiny_settings, tmp_path):
@@ -129,10 +164,16 @@ def test_answer_cites_a_corpus_that_the_run_never_saw(webgpt, tiny_run, starter_
     )
     first, second = read_records(tmp_path / "answers.jsonl", Answer)
     assert (first.question, second.question) == ("Why is ice slippery?", "Why?")
-    assert first.references[0].extract in text
+    assert first.references[0].extract in text and first.checked
     assert (
         f'[1] Everything\n    {page["url"]}\n    "{first.references[0].extract}"' in result.stdout
     )
+
+
+def test_a_run_answers_unchecked_when_told_to(webgpt, tiny_run):
+    command = ["answer", "Why is ice slippery?", "--run", tiny_run, "--json", "--no-check"]
+    answer = json.loads(webgpt(*command).stdout)
+    assert answer["answer"] and "checked" not in answer
 
 
 def test_answer_says_so_when_it_finds_nothing(webgpt, tiny_run, tmp_path):
@@ -158,6 +199,8 @@ def test_answer_says_so_when_it_finds_nothing(webgpt, tiny_run, tmp_path):
         (["--data", "one.txt"], "add --data DIR for documents"),
         (["--set", "model=./no/such/model"], "cannot load the model ./no/such/model"),
         (["--set", "reward_model=empty"], "cannot load the model empty"),
+        (["--set", "rag.model=openai:"], "name the model"),
+        (["--set", "rag.judge=openai:"], "name the model"),
         (["--set", "ppo.iteratons=3"], "did you mean ppo.iterations?"),
         (["--set", "sampler.temperature=0"], "sampler.temperature"),
         (["sqad"], "no recipe sqad"),

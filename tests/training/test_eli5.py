@@ -52,7 +52,7 @@ def test_the_release_becomes_the_whole_loop(
 
     web = Corpus(run / "corpus")
     cloned = read_records(run / "demonstrations" / "episodes.jsonl", Episode)
-    assert len(cloned) > 20
+    assert len(cloned) == 20  # all that were asked for
     for episode in cloned:
         check_replay(episode)
         assert episode.source == "derived" and "No idea" not in episode.answer

@@ -47,23 +47,24 @@ def test_data_takes_the_place_of_the_download(tmp_path):
 
 
 def test_demonstrations_bring_their_view_and_another_is_refused_by_name(
-    starter_corpus, starter_questions, small_view, tmp_path
+    starter_corpus, starter_questions, small_view, tiny_model, tiny_baseline, tmp_path
 ):
     episodes, _ = derive_demonstrations(starter_questions, Corpus(starter_corpus), small_view, 2)
     write_records(tmp_path / "given.jsonl", episodes)
     given = f"data.demonstrations={tmp_path / 'given.jsonl'}"
     assert load_recipe("starter", [given]).browser == small_view
+    other = [given, "browser.window_lines=9", f"model={tiny_model}", *tiny_baseline]
     with pytest.raises(UserError, match=r"browser\.window_lines=6"):
-        run_pipeline(load_recipe("starter", [given, "browser.window_lines=9"]), tmp_path / "run")
+        run_pipeline(load_recipe("starter", other), tmp_path / "run")
 
 
 def test_a_label_leaves_training_once_its_question_is_held_out(
-    starter_corpus, starter_questions, small_view, tiny_model, tmp_path
+    starter_corpus, starter_questions, small_view, tiny_model, tiny_baseline, tmp_path
 ):
     splits = split_questions(starter_questions)
     episodes, _ = derive_demonstrations(splits["reward"], Corpus(starter_corpus), small_view, 2)
     write_records(tmp_path / "given.jsonl", episodes)
-    overrides = [f"model={tiny_model}", "reward_model=none", "data.derive=0"]
+    overrides = [f"model={tiny_model}", "reward_model=none", "data.derive=0", *tiny_baseline]
     overrides += [
         f"data.demonstrations={tmp_path}/given.jsonl",
         f"data.questions={tmp_path}/q.jsonl",
