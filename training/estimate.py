@@ -34,7 +34,7 @@ QUESTION_CHARS = 300  # with the observation's headings
 LINE_CHARS = 60  # of a past action, or of a result's title and domain
 ACTIONS = 16  # in an episode, for memory; searches are counted at the limit
 COMMAND_CHOICES = 8
-EXPERT_SEARCHES = 2  # in an episode, at most
+EXPERT_SEARCHES = 3  # at most: the question, a second hop and the model's guess
 RAG_TOKENS = 600  # the stock writer's examples, a quote and its sentence
 
 

@@ -137,7 +137,7 @@ def test_the_estimate_counts_the_untrained_system(stage, tiny_model, flat_rerank
         return sum(each.nbytes for each in load_file(model / "model.safetensors").values())
 
     rag = stage("rag", "hardware.precision=fp32", "evaluation.questions=7")
-    assert (rag["episodes"], rag["max_searches"]) == (7, 14)
+    assert (rag["episodes"], rag["max_searches"]) == (7, 21)
     assert rag["parts"]["weights"] == size(tiny_model)
     assert stage("rag", "rag.model=openai:m")["parts"] == {"reranker": size(flat_reranker)}
     assert stage("threshold", "evaluation.questions=500")["episodes"] == 200
@@ -157,7 +157,7 @@ def test_a_dry_run_counts_live_searches_and_touches_nothing(
     )
     options = ["--dry-run", "--out", tmp_path / "run", *(f"--set={e}" for e in tiny_baseline)]
     shown = webgpt("run", tmp_path / "mine.toml", *options).stdout
-    by_policy, by_expert = 5 * (3 * 2 * 4 + 10 * 5), 2 * (2 * 10 + 10)
+    by_policy, by_expert = 5 * (3 * 2 * 4 + 10 * 5), 3 * (2 * 10 + 10)
     assert f"at most {by_policy + by_expert} on the live web" in shown
     assert [each.name for each in tmp_path.iterdir()] == ["mine.toml"]
 
