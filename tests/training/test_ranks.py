@@ -4,7 +4,9 @@ import json
 import socket
 import subprocess
 import sys
+from math import gcd
 from pathlib import Path
+from statistics import mode
 
 import pytest
 import torch
@@ -37,8 +39,9 @@ def labels(tiny_run, tmp_path_factory):
     """Whole batches: accelerate fills out a last one with repeats."""
     folder = tmp_path_factory.mktemp("labels")
     episodes = (tiny_run / "demonstrations" / "episodes.jsonl").read_text().splitlines()
-    alike = [line for line in episodes if len(json.loads(line)["steps"]) == 3]
-    (folder / "bc.jsonl").write_text("\n".join(alike[:6]))
+    steps = mode(len(json.loads(line)["steps"]) for line in episodes)
+    alike = [line for line in episodes if len(json.loads(line)["steps"]) == steps]
+    (folder / "bc.jsonl").write_text("\n".join(alike[: 8 // gcd(8, steps + 1)]))
     pairs = [
         {"prompt": f"Why {n}?", "chosen": f"Because of {n}." * n, "rejected": "No."}
         for n in range(1, 25)
@@ -95,14 +98,15 @@ def test_one_process_goes_on_from_the_shards_of_two(by_two, stages, tiny_run, ca
 
 
 def test_a_whole_run_on_two_ranks_answers_each_question_once(tiny_run, tiny_settings, tmp_path):
-    done = launch("--module", "webgpt.cli", "run", "--out", tmp_path / "run", *tiny_settings)
+    settings = [*tiny_settings, "--set", "decline=true"]
+    done = launch("--module", "webgpt.cli", "run", "--out", tmp_path / "run", *settings)
     assert (done.stdout + done.stderr).count("report.html") == 1
 
     def questions(run, system):
         path = run / "evaluation" / "scored" / f"{system}.jsonl"
         return [json.loads(line)["question"] for line in path.read_text().splitlines()]
 
-    for system in ("bc", "ppo", "best_of_n"):
+    for system in ("rag", "bc", "ppo", "best_of_n"):
         assert questions(tmp_path / "run", system) == questions(tiny_run, system)
 
 

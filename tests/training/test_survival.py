@@ -16,9 +16,10 @@ from webgpt.data import UserError
 from webgpt.data.checkpoints import FOLDER, Stopped
 from webgpt.training import bc
 
+# From 8 to 25 steps each: a longer log averages losses over steps, and a stop would split those.
 SETTINGS = {
-    "bc": {"epochs": 2, "ema_decay": 0.9, "command_share": 0.05},
-    "reward": {"epochs": 3, "ema_decay": 0.9, "patience": 9, "micro_batch_size": 4},
+    "bc": {"epochs": 2, "ema_decay": 0.9, "command_share": 0.05, "micro_batch_size": 4},
+    "reward": {"epochs": 2, "ema_decay": 0.9, "patience": 9, "micro_batch_size": 4},
     "ppo": {"iterations": 4, "validate_every": 2, "ema_decay": 0.9, "min_actions": 2},
 }
 
