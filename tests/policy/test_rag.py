@@ -50,6 +50,7 @@ def chat_model(tiny_model, tmp_path_factory):
 class Prompts(list):
     def __init__(self):
         self.controls = []  # how many control tokens each has
+        self.replies = []
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +62,7 @@ def prompts(monkeypatch):
         turns = sample(policy, given, *others)
         seen.extend(policy.tokenizer.decode(turn.prompt) for turn in turns)
         seen.controls += [turn.prompt.count(policy.codec.end) for turn in turns]
+        seen.replies += [tuple(turn.action) for turn in turns]
         return turns
 
     monkeypatch.setattr(writer, "sample_turns", watched)
@@ -121,13 +123,14 @@ def test_a_chat_that_does_not_fit_is_cut_as_plain_text(make_rag, make_model, pro
     assert make_rag(model).answer([QUESTION])[0].answer and set(prompts.controls) == {0}
 
 
-def test_the_first_draft_is_greedy_and_the_others_follow_the_seed(make_rag, tiny_model):
+def test_the_first_draft_is_greedy_and_the_others_follow_the_seed(make_rag, tiny_model, prompts):
     rag = make_rag(tiny_model)
 
     def drafts(seed, others=()):
+        prompts.replies.clear()
         pool = rag.draft([*others, QUESTION], 3, seed, QUIET)[-1]
         assert all("relevance" in each.scores for each in pool.episodes)
-        return [each.answer for each in pool.episodes]
+        return [tuple(prompts.replies[start : start + 3]) for start in (0, 3, 6)]
 
     first, second = drafts(0), drafts(1)
     assert first[0] == second[0] and len({*first, *second}) == 5
