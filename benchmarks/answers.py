@@ -34,6 +34,7 @@ from webgpt.evaluation.rag import TOGETHER
 from webgpt.policy.journal import Journal
 
 SECOND_JUDGE = "facebook/bart-large-mnli"
+PEOPLE_JUDGED = 30  # their answers are long, and this judge is slow
 CITED = ("webgpt-answers", "crowd-rag")
 
 
@@ -96,7 +97,8 @@ def show_answers(bench: Bench) -> None:
         for system, answers in systems.items():
             given = [each for each in answers if each.answer]
             said = [statements(each.answer) for each in given]
-            verdicts = [bench.supported(each) for each in progress("judging", given)]
+            judged = given[:PEOPLE_JUDGED] if system == "people" else given
+            verdicts = [bench.supported(each) for each in progress("judging", judged)]
             row(
                 f"{name}, {len(answers)}",
                 system,

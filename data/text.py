@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import sentencex
 
 CITATION = re.compile(r"\[(\d{1,9})\]")
+_BULLET = re.compile(r"^[*•–—-] +(?=\D)")
 STOP_WORDS = frozenset(
     """a about am an and are as at be been being but by can could did do does for from had has have
     he her his how i if in into is it its me my of on or our s she so t than that the their them
@@ -63,8 +64,8 @@ def cite(sentence: str, number: int) -> str:
 
 
 def cite_inside(sentence: str, *numbers: int) -> str:
-    """As `cite`, with the markers before the full stop."""
-    claim = cite(sentence, 0).removesuffix(" [0]")
+    """As `cite`, with the markers before the full stop, and without a list's bullet."""
+    claim = _BULLET.sub("", cite(sentence, 0).removesuffix(" [0]"))
     body = claim.rstrip(".!?。！？ ")
     return f"{body} {''.join(f'[{n}]' for n in numbers)}{claim[len(body) :].strip()[:1] or '.'}"
 

@@ -114,7 +114,7 @@ def _own_words(sentence: _Sentence, said: set[str]) -> tuple[str, int] | None:
         (text, number)
         for number in sentence.cited
         for text in sentences(references[number - 1].extract)
-        if _adds(text, said) and not _only_repeats(text, question) and not text.endswith("?")
+        if _adds(text, said) and not _only_repeats(text, question)
         if set(query_terms(text)) - said - wanted[1]  # the question's own words add nothing
     ]
 
@@ -131,10 +131,10 @@ def _nearest_quote(text: str, references: Sequence[Reference]) -> tuple[int, ...
 
 
 def _only_repeats(text: str, question: str) -> bool:
-    """One word of its own can say who or when, but it cannot say why."""
+    """One word of its own can say who or when, but not why. Another question says nothing."""
     stem = question.partition("\nA. ")[0]  # to name one of the listed options is to answer
     own = set(query_terms(text)) - set(query_terms(f"{stem} yes"))
-    return len(own) <= _asks_why(question)
+    return text.endswith("?") or len(own) <= _asks_why(question)
 
 
 def _asks_why(question: str) -> bool:

@@ -15,6 +15,7 @@ from ..data.records import Reference
 from ..data.text import cited_in_turn, sentences, strip_citations
 from ..env.browser import Browser
 from ..env.reserved import one_line
+from ..env.terms import query_terms
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
 from .prompted import KeySentence, browsing_message, guessing_message
@@ -25,6 +26,7 @@ from .settings import HardwareSettings, SamplerSettings
 
 GREEDY = 1e-4  # the sampler divides by the temperature
 MAX_SENTENCE_TOKENS = 80
+MIN_KEPT = 0.2  # of a sentence's words; a model sometimes rewrites the background in its place
 MAX_GUESS_TOKENS = 32
 GUESS_GRAMMAR = r"start: /[^\n.]+\./"
 MAX_QUESTION_CHARS = 600
@@ -164,6 +166,7 @@ def _request(title: str, before: str, sentence: str) -> str:
 
 
 def _claim(written: str, original: str) -> str:
-    """Without its marker. One that ran out of tokens gives way to the original."""
-    claim = strip_citations(tidy_answer(written, 1))
-    return original if claim.rstrip(". ").endswith("…") else claim
+    """Without its marker. The original stands if this was cut short, or is about something else."""
+    claim, terms = strip_citations(tidy_answer(written, 1)), set(query_terms(original))
+    strays = len(terms.intersection(query_terms(claim))) < MIN_KEPT * len(terms)
+    return original if strays or claim.rstrip(". ").endswith("…") else claim
