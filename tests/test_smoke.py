@@ -1,9 +1,10 @@
-"""The one test on real models: the starter recipe's, downloaded as a user would."""
+"""The smoke tests on real models: the starter recipe's, downloaded as a user would."""
 
 from webgpt.data import write_records
 from webgpt.data.text import citations
 from webgpt.env import Corpus
 from webgpt.env.derive import derive_demonstrations
+from webgpt.evaluation import Rag, RagSettings
 from webgpt.policy import Actor, HardwareSettings, Policy
 from webgpt.reward import RewardModel, best_of_n
 from webgpt.reward.selection import score_answered
@@ -26,7 +27,7 @@ def test_real_models_clone_a_demonstration_and_judge_it(
     actor = Actor(policy, web, recipe.browser, recipe.sampler)
     (rollout,) = actor.roll_out([shown.question], 1, seed=0)
     episode = rollout.episode
-    assert episode.references == shown.references and citations(episode.answer) == [1]
+    assert episode.references == shown.references and set(citations(episode.answer)) == {1, 2}
 
     reward_model = RewardModel(recipe.reward_model, FP32)
     off_topic = other.model_copy(update={"question": shown.question})
@@ -35,3 +36,11 @@ def test_real_models_clone_a_demonstration_and_judge_it(
     ppo = PPO(policy, PPOSettings(trainable_layers=1))
     experience, log = ppo.assess([rollout], score_answered(reward_model, [episode]))
     assert log["sampler_gap"] < 1e-4 and "value_loss" in ppo.learn(experience, seed=0)
+
+
+def test_real_models_answer_with_no_training_and_decline(starter_corpus):
+    rag = Rag(starter_corpus, RagSettings(model=load_recipe("starter").model))
+    found, missing = rag.answer(["Why does bread rise?", "Who won the 1966 World Cup?"])
+    assert "yeast" in found.answer.casefold() and len(set(citations(found.answer))) > 1
+    assert all(each.shown in found.answer for each in found.checked)
+    assert (missing.answer, missing.stop_reason) == ("", "not_found")

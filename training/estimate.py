@@ -239,7 +239,7 @@ class Plan:
     def rag(self) -> Stage:
         rag, machine = self.recipe.rag, self.machine
         phase = self._reranker(rag.browser)
-        if not is_remote(rag.model):
+        if not (is_remote(rag.model) or rag.only_copies):
             check_policy(rag.model)
             writer = Footprint(AutoModelForCausalLM, rag.model, machine, TuningSettings(), False)
             rows = TOGETHER * rag.sentences

@@ -63,9 +63,13 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
 
 def _baseline_and_check(recipe: Recipe, run: Path) -> dict[str, str]:
     rag = recipe.rag
+    writing = (
+        "The answer is the key sentence of the expert's quote."
+        if rag.only_copies
+        else f"{rag.model} writes up to {rag.sentences} sentence(s) from the expert's quotes."
+    )
     facts = {
-        "Retrieve and write": f"{rag.model} writes up to {rag.sentences} sentence(s) from the "
-        "expert's quotes. The expert has its own browser settings.",
+        "Retrieve and write": f"{writing} The expert has its own browser settings.",
         "Check": f"{rag.judge} judges each sentence.",
     }
     if recipe.decline and (found := read_threshold_file(run)):
