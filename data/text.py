@@ -58,22 +58,20 @@ def count_words(answer: str) -> int:
 
 
 def cite(sentence: str, number: int) -> str:
-    """A sentence from a page as a cited claim. Its own brackets must not read as citations."""
-    claim = " ".join(sentence.replace("[", "(").replace("]", ")").split())
-    return f"{claim} [{number}]"
+    """A sentence from a page as a cited claim."""
+    return f"{without_brackets(sentence)} [{number}]"
+
+
+def without_brackets(sentence: str) -> str:
+    """On one line. A page's own brackets must not read as citations."""
+    return " ".join(sentence.replace("[", "(").replace("]", ")").split())
 
 
 def cite_inside(sentence: str, *numbers: int) -> str:
     """As `cite`, with the markers before the full stop, and without a list's bullet."""
-    claim = _BULLET.sub("", cite(sentence, 0).removesuffix(" [0]"))
+    claim = _BULLET.sub("", without_brackets(sentence))
     body = claim.rstrip(".!?。！？ ")
     return f"{body} {''.join(f'[{n}]' for n in numbers)}{claim[len(body) :].strip()[:1] or '.'}"
-
-
-def cited_in_turn(claims: Iterable[str]) -> str:
-    """An answer whose first sentence cites [1], whose second cites [2], and so on."""
-    numbered = enumerate(claims, start=1)
-    return " ".join(cite_inside(claim, number) for number, claim in numbered if words(claim))
 
 
 def answer_words(text: str) -> list[str]:

@@ -1,17 +1,20 @@
 """The check that each sentence of an answer passes before it is shown."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..data.citations import Statement, statements
 from ..data.records import CheckedSentence, Episode, Fault, Reference
-from ..data.text import cite_inside, sentences, strip_citations, words
-from ..env.offline.passages import states
+from ..data.text import citations, cite_inside, strip_citations, words
+from ..env.offline.lists import claims, list_spans, states
 from ..env.replay import as_not_found
 from ..env.terms import query_terms
 from .checks import Check, Judge, Passage
 
 MIN_NEW = 0.25  # of a sentence's words; with fewer it repeats the sentences before it
+_OPEN = frozenset(("why", "how", "what", "which", "who", "whom", "whose", "when", "where"))
+_LETTER = re.compile(r"\A\s*\(?([A-Z])[.)]?[ \t]*\n\s*")  # an option's, on a line of its own
 
 
 @dataclass
@@ -33,6 +36,7 @@ def check_answers(episodes: Sequence[Episode], judge: Judge) -> list[Episode]:
     A sentence that fails is given to another quote that supports it, or is replaced by its quote's
     own words, or is dropped. An answer with no sentence left is not found.
     """
+    episodes = [each.model_copy(update={"answer": _as_prose(each.answer)}) for each in episodes]
     answers = [
         [_read(each, episode) for each in statements(episode.answer)] for episode in episodes
     ]
@@ -42,6 +46,18 @@ def check_answers(episodes: Sequence[Episode], judge: Judge) -> list[Episode]:
         _mended(episode, answer) if episode.answer else episode
         for episode, answer in zip(episodes, answers, strict=True)
     ]
+
+
+def _as_prose(answer: str) -> str:
+    """Each entry of a list gets its lead-in, which may reverse it: "You must never:"."""
+    answer, parts, done = _LETTER.sub(r"\1. ", answer), [], 0
+    for start, (first, end) in list_spans(answer):
+        lead_in = answer[start:first].strip()
+        if lead_in.endswith(":") and not citations(lead_in):
+            entries = (each.split(maxsplit=1)[-1] for each in answer[first:end].splitlines())
+            parts += [answer[done:start], *(f"\n{lead_in} {each}" for each in entries)]
+            done = end
+    return "".join([*parts, answer[done:]])
 
 
 def _read(statement: Statement, episode: Episode) -> _Sentence:
@@ -111,17 +127,14 @@ def _own_words(sentence: _Sentence, said: set[str]) -> tuple[str, int] | None:
     question, references = sentence.episode.question, sentence.episode.references
     wanted = [set(query_terms(text)) for text in (sentence.statement.text, question)]
     options = [
-        (text, number)
+        (claim.is_list or states(claim.text), nearness, claim.text, number)
         for number in sentence.cited
-        for text in sentences(references[number - 1].extract)
-        if _adds(text, said) and not _only_repeats(text, question)
-        if set(query_terms(text)) - said - wanted[1]  # the question's own words add nothing
+        for claim in claims(references[number - 1].extract)
+        if _adds(claim.text, said) and not _only_repeats(claim.text, question)
+        if not said or set(query_terms(claim.text)) - said - wanted[1]  # or it adds the question
+        if (nearness := sum(len(w.intersection(query_terms(claim.text))) for w in wanted))
     ]
-
-    def nearness(option: tuple[str, int]) -> tuple[bool, int]:
-        return states(option[0]), sum(len(w.intersection(query_terms(option[0]))) for w in wanted)
-
-    return max(options, key=nearness, default=None)
+    return max(options, key=lambda option: option[:2])[2:] if options else None
 
 
 def _nearest_quote(text: str, references: Sequence[Reference]) -> tuple[int, ...]:
@@ -131,10 +144,16 @@ def _nearest_quote(text: str, references: Sequence[Reference]) -> tuple[int, ...
 
 
 def _only_repeats(text: str, question: str) -> bool:
-    """One word of its own can say who or when, but not why. Another question says nothing."""
+    """A yes-or-no question, or a choice, is answered in its own words. Any other is not."""
     stem = question.partition("\nA. ")[0]  # to name one of the listed options is to answer
-    own = set(query_terms(text)) - set(query_terms(f"{stem} yes"))
-    return text.endswith("?") or len(own) <= _asks_why(question)
+    if text.endswith("?"):
+        return True
+    if _OPEN.isdisjoint(words(stem)) or ("or" in words(stem) and not _asks_why(stem)):
+        return False
+    terms = set(query_terms(text))
+    own = terms - set(query_terms(f"{stem} yes"))
+    # One word can say who or when. Among the question's own, it does not say why.
+    return not own or (_asks_why(stem) and len(own) == 1 and len(terms) > 2)
 
 
 def _asks_why(question: str) -> bool:

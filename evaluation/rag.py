@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from ..data.records import BrowserSettings, Episode, Reference, Settings
-from ..data.text import cited_in_turn, strip_citations
+from ..data.records import BrowserSettings, Episode, Settings
+from ..data.text import strip_citations
 from ..env.browser import Browser
-from ..env.demos.expert import EXPERT_BROWSER, Expert, ExpertSettings
+from ..env.demos.expert import EXPERT_BROWSER, Expert, ExpertSettings, Point, as_answer
 from ..env.web import Web
 from ..env.webs import open_web
 from ..policy.checkpoint import read_card
-from ..policy.prompted import PROMPTED_BROWSER, KeySentence, RemoteWriter
+from ..policy.prompted import PROMPTED_BROWSER, Outline, RemoteWriter
 from ..policy.remote import RemoteModel, is_remote
 from ..policy.settings import HardwareSettings
 from .answerer import Answerer, Pool, Threshold, Watcher
@@ -36,12 +36,12 @@ STOCK_BROWSER = EXPERT_BROWSER.model_copy(
 
 
 class RagSettings(Settings):
-    model: str = DEFAULT_WRITER  # a hub name, a folder or openai:NAME
+    model: str = Field(default=DEFAULT_WRITER, min_length=1)  # hub name, folder or openai:NAME
     sentences: int = Field(default=3, ge=1, le=10)  # at most; the expert finds a quote for each
     temperature: float = Field(default=0.8, ge=0)  # the first draft from given quotes is greedy
     max_tokens: int = Field(default=1024, ge=1)  # of a remote model's reply, with any reasoning
     guess: bool = True  # the expert also searches for the model's answer from memory
-    judge: str = DEFAULT_JUDGE  # of the check
+    judge: str = Field(default=DEFAULT_JUDGE, min_length=1)  # of the check
     browser: BrowserSettings = EXPERT_BROWSER
     expert: ExpertSettings = ExpertSettings()
 
@@ -62,9 +62,9 @@ class Copier:
     """Stands in for a writer, and gives each quote's key sentence as it is."""
 
     def write(
-        self, browsers: Sequence[Browser], temperature: float, seed: str, key: KeySentence
+        self, browsers: Sequence[Browser], temperature: float, seed: str, outline: Outline
     ) -> list[str]:
-        return [cited_in_turn(key(b.question, each) for each in b.references) for b in browsers]
+        return [as_answer(outline(each)) for each in browsers]
 
 
 class Rag(Answerer):
@@ -142,8 +142,9 @@ class Rag(Answerer):
     def _write(
         self, crowds: list[list[Browser]], guesses: dict[str, str], seed: int, watcher: Watcher
     ) -> list[list[Episode]]:
-        def key(question: str, quote: Reference) -> str:
-            return self.expert.key_sentence(question, quote, guesses[question])
+        def outline(browser: Browser) -> list[Point]:
+            question, most = browser.question, self.settings.sentences
+            return self.expert.points(question, browser.references, most, guesses[question])
 
         answers: dict[tuple[int, int], str] = {}
         places = [(q, s) for q, crowd in enumerate(crowds) for s in range(len(crowd))]
@@ -154,7 +155,7 @@ class Rag(Answerer):
         sampled = [each for each in places if each not in greedy]
         for group, temperature in ((greedy, 0.0), (sampled, self.settings.temperature)):
             browsers = [crowds[q][s] for q, s in group]
-            written = self.writer.write(browsers, temperature, str(seed), key)
+            written = self.writer.write(browsers, temperature, str(seed), outline)
             answers.update(zip(group, written, strict=True))
         named = {"system": self.system}
         return [

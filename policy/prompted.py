@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..data.records import BrowserSettings, Episode, Reference
+from ..data.records import BrowserSettings, Episode
 from ..data.text import citations
 from ..env.browser import Browser
+from ..env.demos.expert import Point
 from ..env.observation import answer_prompt
 from ..env.reserved import one_line
 from ..env.web import RecordedWeb
@@ -44,14 +45,14 @@ NOT_FOUND = "End: Not found    (the pages do not answer the question)\n"
 # Each action is a request, so the paper's 100 would be dear for a model that goes in circles.
 PROMPTED_BROWSER = BrowserSettings(max_actions=20)
 
-KeySentence = Callable[[str, Reference], str]  # of a quote, for a question
+Outline = Callable[[Browser], list[Point]]  # what an answer from its quotes should say
 
 
 @dataclass(frozen=True)
 class RemoteWriter:
     """An outage raises `RemoteError`: only what the model itself did becomes an episode.
 
-    A server has its own randomness, and its model reads whole quotes: seeds and keys go unused.
+    A server has its own randomness, and its model reads whole quotes: seed and outline go unused.
     """
 
     model: RemoteModel
@@ -76,7 +77,7 @@ class RemoteWriter:
         return [self._ask(guessing_message(each), 0) for each in questions]
 
     def write(
-        self, browsers: Sequence[Browser], temperature: float, seed: str, key: KeySentence
+        self, browsers: Sequence[Browser], temperature: float, seed: str, outline: Outline
     ) -> list[str]:
         rules = ANSWERING + (f" Write at most {self.sentences} sentence(s)." * bool(self.sentences))
         answers = []

@@ -12,13 +12,14 @@ from pathlib import Path
 from random import Random
 
 from ..data.records import Reference
-from ..data.text import cited_in_turn, sentences, strip_citations
+from ..data.text import strip_citations, without_brackets
 from ..env.browser import Browser
-from ..env.reserved import one_line
+from ..env.demos.expert import Point, as_answer
+from ..env.offline.lists import Claim, claims
 from ..env.terms import query_terms
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
-from .prompted import KeySentence, browsing_message, guessing_message
+from .prompted import Outline, browsing_message, guessing_message
 from .prompts import Prompt, next_prompt
 from .rollouts import Watcher, tidy_answer
 from .sampler import PromptMemory, sample_turns
@@ -78,7 +79,7 @@ class LocalWriter:
         self._memory = PromptMemory()  # every prompt opens with the same examples
 
     def write(
-        self, browsers: Sequence[Browser], temperature: float, seed: str, key: KeySentence
+        self, browsers: Sequence[Browser], temperature: float, seed: str, outline: Outline
     ) -> list[str]:
         """An answer for each browser, which has ended with quotes."""
         sampler = self._sampler(temperature)
@@ -86,10 +87,18 @@ class LocalWriter:
             prompts = [next_prompt(each, self.policy.codec, sampler) for each in browsers]
             texts = zip(self._sample(prompts, sampler, seed), browsers, strict=True)
             return [tidy_answer(text, len(each.references)) for text, each in texts]
-        keys = [(quote, key(b.question, quote)) for b in browsers for quote in b.references]
-        texts = self._sample([self._sentence_prompt(*each) for each in keys], sampler, seed)
-        claims = (_claim(text, original) for text, (_, original) in zip(texts, keys, strict=True))
-        return [cited_in_turn([next(claims) for _ in each.references]) for each in browsers]
+        outlines = list(map(outline, browsers))
+        prompts = [
+            self._sentence_prompt(browser.references[point.number - 1], point)
+            for browser, points in zip(browsers, outlines, strict=True)
+            for point in points
+            if not point.claim.is_list  # a small model would part an entry from its lead-in
+        ]
+        written = iter(self._sample(prompts, sampler, seed))
+        return [
+            as_answer(p if p.claim.is_list else _reworded(p, next(written)) for p in points)
+            for points in outlines
+        ]
 
     def guess(self, questions: Sequence[str]) -> list[str]:
         """An answer from memory to each. A checkpoint that webgpt trained has none."""
@@ -133,14 +142,15 @@ class LocalWriter:
             return prompt
         return self._as_chat(prompt, [{"role": "user", "content": browsing_message(browser)}])
 
-    def _sentence_prompt(self, quote: Reference, key: str) -> Prompt:
+    def _sentence_prompt(self, quote: Reference, point: Point) -> Prompt:
         chat: Chat = []
         for *given, plain in EXAMPLES:
             chat.append({"role": "user", "content": _request(*given)})
             chat.append({"role": "assistant", "content": plain})
         chat[0]["content"] = f"{RULES}\n\n{chat[0]['content']}"  # some templates have no system
-        before = "".join(sentences(one_line(quote.extract).partition(key)[0])[-1:])
-        chat.append({"role": "user", "content": _request(quote.title, before, key)})
+        before = claims(quote.extract)[point.place - 1].text if point.place else ""
+        sentence = without_brackets(point.claim.text)
+        chat.append({"role": "user", "content": _request(quote.title, before, sentence)})
         prompt = Prompt("", sentence_grammar(), MAX_SENTENCE_TOKENS, closing_grammar(1))
         return self._as_chat(prompt, chat)
 
@@ -165,8 +175,8 @@ def _request(title: str, before: str, sentence: str) -> str:
     return f"(Background: {title}. {before})\n\nRewrite this sentence: {sentence}"
 
 
-def _claim(written: str, original: str) -> str:
-    """Without its marker. The original stands if this was cut short, or is about something else."""
-    claim, terms = strip_citations(tidy_answer(written, 1)), set(query_terms(original))
-    strays = len(terms.intersection(query_terms(claim))) < MIN_KEPT * len(terms)
-    return original if strays or claim.rstrip(". ").endswith("…") else claim
+def _reworded(point: Point, written: str) -> Point:
+    """The original stands if the new sentence was cut short, or is about something else."""
+    text, terms = strip_citations(tidy_answer(written, 1)), set(query_terms(point.claim.text))
+    strays = len(terms.intersection(query_terms(text))) < MIN_KEPT * len(terms)
+    return point if strays or text.rstrip(". ").endswith("…") else point._replace(claim=Claim(text))

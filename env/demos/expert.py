@@ -2,16 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from heapq import nlargest
+from statistics import fmean
+from typing import NamedTuple
 
 from pydantic import Field
 
 from ...data.records import BrowserSettings, Episode, Page, Question, Reference, Settings
-from ...data.text import STOP_WORDS, cited_in_turn, sentences, words
+from ...data.text import STOP_WORDS, cite_inside, words
 from ..browser import Browser
 from ..document import overlap, shorten
-from ..offline.passages import Passage, passages, shortlist, states, with_title
+from ..offline.lists import Claim, claims, states
+from ..offline.passages import Passage, passages, shortlist, with_title
 from ..offline.ranking import rank
 from ..offline.reranker import DEFAULT_RERANKER, load_reranker
 from ..reserved import one_line, swap_reserved
@@ -54,6 +58,18 @@ class Find:
     link: int  # on that search's results page
 
 
+class Point(NamedTuple):
+    """A sentence of a quote that the answer should make."""
+
+    number: int  # the quote's, from 1
+    place: int  # among its sentences
+    claim: Claim
+
+
+def as_answer(points: Iterable[Point]) -> str:
+    return " ".join(cite_inside(p.claim.text, p.number) for p in points if words(p.claim.text))
+
+
 @dataclass(frozen=True)
 class Expert:
     """With `browser.reranker` unset it reads with the default one, and searches by words."""
@@ -63,10 +79,10 @@ class Expert:
     settings: ExpertSettings = ExpertSettings()  # noqa: RUF009 (it is frozen)
 
     def episode(self, question: str, quotes: int = QUOTES) -> Episode:
-        """A demonstration. Its answer has each quote's most relevant sentence."""
+        """A demonstration. Its answer has the quotes' most relevant sentences."""
         browser = self.browse(question, quotes)
         cited = browser.references if browser.needs_answer else []
-        answer = cited_in_turn(self.key_sentence(question, quote) for quote in cited)
+        answer = as_answer(self.points(question, cited, quotes))
         return browser.episode(answer, "rule").model_copy(update={"system": "expert"})
 
     def browse(
@@ -99,13 +115,34 @@ class Expert:
     def score(self, question: str, texts: list[str]) -> list[float]:
         return load_reranker(self.reranker).score(_query(question), texts)
 
-    def key_sentence(self, question: str, quote: Reference, guess: str = "") -> str:
-        """A quote's most relevant sentence. Headings and questions come last."""
-        found = sentences(one_line(quote.extract)) or [quote.extract]
-        titled = [with_title(quote.title, each) for each in found]
-        scores = [self.score(query, titled) for query in filter(None, (question, guess))]
-        by_text = dict(zip(found, map(sum, zip(*scores, strict=True)), strict=True))
-        return max(by_text, key=lambda each: (states(each), by_text[each]))
+    def points(
+        self, question: str, quotes: Sequence[Reference], most: int, guess: str = ""
+    ) -> list[Point]:
+        """Each quote's most relevant sentence. While there is room, also those that are nearly
+        as relevant, and the sentence before it if the two together read as more so."""
+
+        def relevance(title: str, texts: list[str]) -> list[float]:
+            titled = [with_title(title, each) for each in texts]
+            scores = [self.score(query, titled) for query in filter(None, (question, guess))]
+            return list(map(fmean, zip(*scores, strict=True)))
+
+        keys: list[Point] = []
+        spare: list[tuple[float, Point]] = []
+        for number, quote in enumerate(quotes, start=1):
+            every = [Point(number, at, each) for at, each in enumerate(claims(quote.extract))]
+            stated = [p for p in every if p.claim.is_list or states(p.claim.text)] or every
+            scores = relevance(quote.title, [each.claim.text for each in stated])
+            if not (ranked := sorted(zip(scores, stated, strict=True), reverse=True)):
+                continue
+            best, key = ranked[0]
+            keys.append(key)
+            floor = max(best - self.settings.margin, self.settings.threshold)
+            for score, other in ranked[1:] if len(quotes) < most else ():
+                both = [f"{other.claim.text} {key.claim.text}"]
+                leads_to_key = other.place == key.place - 1
+                helps = score >= floor or (leads_to_key and relevance(quote.title, both)[0] > best)
+                spare += [(score, other)] * (helps and not other.claim.is_list)
+        return sorted(keys + [point for _, point in nlargest(most - len(keys), spare)])
 
     @property
     def reranker(self) -> str:
@@ -187,7 +224,8 @@ class Expert:
         question = browser.question
         asked, read = set(stems(question)), first.terms | set(stems(first.title))
         unsettled = [word for word in keywords(question) if not read.issuperset(stems(word))]
-        sentence = self.key_sentence(question, Reference(title=first.title, extract=first.text))
+        key = self.points(question, [Reference(title=first.title, extract=first.text)], 1)
+        sentence = "".join(each.claim.text for each in key)
         names = [name for name in _names(sentence) if not asked.issuperset(stems(name))]
         if not (unsettled and names and _names(question)):
             return []

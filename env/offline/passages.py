@@ -9,19 +9,18 @@ from functools import lru_cache
 from heapq import nlargest
 
 from ...data.records import Page
-from ...data.text import sentence_spans, sentences
+from ...data.text import sentence_spans
 from ..document import whole_words
 from ..matching import Span
 from ..snippets import rarity
 from ..terms import as_indexed, query_terms, stems
+from .lists import MAX_HEADING_CHARS, is_sentence, list_spans, states
 
 MAX_SENTENCE_CHARS = 600  # a longer one is read in parts
-MAX_HEADING_CHARS = 100
 MAX_LINKED = 0.6  # of a line that is not a sentence; more makes it an entry of a menu
 MAX_ENTRY_CHARS = 200  # a longer link is one that the page forgot to close
 RANK_DISCOUNT = 0.04  # for each place that a page stands lower in the first search
 NOT_PROSE_SHARE = 0.7  # or a page's headings and captions crowd out its sentences
-_STOPS, _CLOSERS = tuple(".!?。！？"), "\"')]”’»*_"
 _ONLY_LINKS = re.compile(r"^ *+(?:\d+\.)?[^\w\n\0]*\0[^\w\n]*$", re.MULTILINE)  # \0 is linked text
 
 
@@ -45,16 +44,6 @@ class Passage:
 def with_title(title: str, text: str) -> str:
     text = " ".join(text.split())
     return f"{title}: {text}" if title else text
-
-
-def is_sentence(text: str) -> bool:
-    """A heading, a caption and a menu's entry do not end like one."""
-    return text.rstrip().rstrip(_CLOSERS).endswith(_STOPS)
-
-
-def states(text: str) -> bool:
-    """Whether it has a sentence that is not a question."""
-    return any(is_sentence(each) and each[-1] not in "?？" for each in sentences(text))
 
 
 def passages(page: Page, chars: int) -> list[Passage]:
@@ -97,9 +86,19 @@ def _without_link_lines(text: str, links: Sequence[Span]) -> str:
 
 
 def _paragraphs(text: str, links: Sequence[Span]) -> Iterator[list[Span]]:
-    """The sentences of each, without menus. Lines that are not sentences make up their own."""
+    """The sentences of each, without menus. A short list is kept whole, with its lead-in."""
+    done = 0
+    for start, (_, end) in list_spans(text):
+        if end - start <= MAX_SENTENCE_CHARS and _linked(links, start, end) <= MAX_LINKED / 2:
+            yield from _prose(text, (done, start), links)
+            yield [(start, done := end)]
+    yield from _prose(text, (done, len(text)), links)
+
+
+def _prose(text: str, part: Span, links: Sequence[Span]) -> Iterator[list[Span]]:
+    """Lines that are not sentences make up paragraphs of their own."""
     spans: list[Span] = []
-    for start, end in _sentences(text):
+    for start, end in _sentences(text, part):
         is_prose = is_sentence(text[start:end])
         is_menu = not is_prose and _linked(links, start, end) > MAX_LINKED
         if spans:
@@ -114,8 +113,9 @@ def _paragraphs(text: str, links: Sequence[Span]) -> Iterator[list[Span]]:
         yield spans
 
 
-def _sentences(text: str) -> Iterator[Span]:
-    for start, end in sentence_spans(text):
+def _sentences(text: str, within: Span) -> Iterator[Span]:
+    for span in sentence_spans(text[slice(*within)]):
+        start, end = (within[0] + each for each in span)
         while end - start > MAX_SENTENCE_CHARS:
             part = text[start : start + MAX_SENTENCE_CHARS + 1]
             stop = start + (len(whole_words(part, MAX_SENTENCE_CHARS)) or MAX_SENTENCE_CHARS)
@@ -145,7 +145,9 @@ def shortlist(query: str, pages: Sequence[Sequence[Passage]], count: int) -> lis
                     weight * ((term in each.terms) + (term in titled) / 2)
                     for term, weight in weights.items()
                 )
-                prose = 1.0 if is_sentence(each.text) else NOT_PROSE_SHARE
+                prose = (
+                    1.0 if is_sentence(each.text) or any(list_spans(each.text)) else NOT_PROSE_SHARE
+                )
                 yield score * prose / (1 + RANK_DISCOUNT * rank), each
 
     return [each for _, each in nlargest(count, scored(), key=lambda pair: pair[0])]

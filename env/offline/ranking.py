@@ -11,7 +11,8 @@ from ..reserved import safe_page, swap_reserved
 from ..semantic import SemanticCorpus
 from ..terms import query_terms
 from ..web import PageError, Web, is_blocked
-from .passages import Passage, passages, shortlist, states
+from .lists import states
+from .passages import Passage, passages, shortlist
 from .reranker import Reranker, load_reranker
 from .without import Without
 

@@ -78,7 +78,7 @@ def checked(answer, judge=None, **options):
         ("Yes, it is less dense [1].", "quoted", "yes_or_no", f"{DENSE[:-1]} [1]."),
         # Neither a page's own footnote nor its question may stand as the answer.
         (
-            "Glue binds [2].",
+            "Glue bonds them [2].",
             "quoted",
             "unsupported",
             "Hydrogen bonds hold its molecules apart (7) [2].",
@@ -122,8 +122,37 @@ def test_picking_an_option_does_not_repeat_the_question(answer):
 
 
 def test_a_heading_is_not_shown_unchecked():
-    result = checked("Ice is made of cheese:\n- Ice is less dense [1].\n- Lakes freeze [3].")
+    result = checked("# Ice is made of cheese\n- Ice is less dense [1].\n- Lakes freeze [3].")
     assert result.answer == "Ice is less dense [1]. Lakes freeze [3]."
+
+
+def test_a_lead_in_is_judged_and_shown_with_each_entry():
+    written = "Ice is light [1]. These are myths:\n- Lakes freeze solid [3].\n- Ice sinks [1]."
+    assert checked(written, Agreeable()).answer == (
+        "Ice is light [1]. These are myths: Lakes freeze solid [3]. These are myths: Ice sinks [1]."
+    )
+    assert checked("A myth:\n- Ice is less dense [1].").checked[0].fault == "unsupported"
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Is ice less dense than water?", "Ice is less dense than water [1]."),
+        ("Which is less dense, ice or water?", "Ice is less dense than water [1]."),
+        ("Why is it closed?", "It closed for repairs [1]."),
+    ],
+)
+def test_some_questions_are_answered_in_their_own_words(question, answer):
+    assert checked(answer, Agreeable(), question=question).answer == answer
+
+
+def test_an_options_letter_on_its_own_line_is_kept():
+    result = checked("B\n\nIce is light [1].", Agreeable(), question="Which?\nA. Iron\nB. Ice")
+    assert result.answer == "B. Ice is light [1]."
+
+
+def test_an_unrelated_sentence_does_not_stand_in():
+    assert checked("Penguins push upward [3].").answer == ""
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_quotes": 3}, {"max_actions": 5}])
