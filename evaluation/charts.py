@@ -49,15 +49,16 @@ def systems_chart(systems: dict[str, dict[str, Estimate]]) -> str:
     metrics = [name for name in QUALITY if any(name in each for each in systems.values())]
     if not metrics:
         return ""
+    baseline = labels.baseline(systems)
     figure = Figure(figsize=(WIDTH, 0.8 + 0.32 * len(systems)))
     panels = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
     for axes, metric in zip(panels, metrics, strict=True):
         for row, (name, estimates) in enumerate(systems.items()):
             if estimate := estimates.get(metric):
-                color = BASELINE if name == "scripted" else ACCENT
+                color = BASELINE if name == baseline else ACCENT
                 axes.hlines(row, estimate["low"], estimate["high"], color, lw=5, alpha=0.3)
                 axes.plot(estimate["value"], row, "o", color=color)
-                if name == "scripted":
+                if name == baseline:
                     axes.axvline(estimate["value"], color=BASELINE, linestyle="--", lw=1)
         axes.set_title(labels.METRICS[metric])
         axes.set_yticks(range(len(systems)), [labels.system_label(name) for name in systems])
@@ -69,8 +70,9 @@ def systems_chart(systems: dict[str, dict[str, Estimate]]) -> str:
 
 
 @matplotlib.rc_context(STYLE)
-def best_of_n_chart(curve: list[dict[str, Any]], script: dict[str, Estimate]) -> str:
-    """Quality against n, with the script as a baseline."""
+def best_of_n_chart(curve: list[dict[str, Any]], systems: dict[str, dict[str, Estimate]]) -> str:
+    """Quality against n, beside the baseline."""
+    rival = labels.baseline(systems)
     metrics = [name for name in QUALITY if curve and name in curve[0]]
     if not metrics:
         return ""
@@ -81,9 +83,10 @@ def best_of_n_chart(curve: list[dict[str, Any]], script: dict[str, Estimate]) ->
         value, low, high = ([p[metric][key] for p in curve] for key in ("value", "low", "high"))
         axes.fill_between(sizes, low, high, color=ACCENT, alpha=0.15, lw=0)
         axes.plot(sizes, value, "o-", color=ACCENT, markersize=4, label="Best-of-n")
-        if baseline := script.get(metric):
+        if baseline := systems.get(rival, {}).get(metric):
             axes.axhspan(baseline["low"], baseline["high"], color=BASELINE, alpha=0.08, lw=0)
-            axes.axhline(baseline["value"], color=BASELINE, linestyle="--", lw=1, label="Script")
+            label = labels.system_label(rival)
+            axes.axhline(baseline["value"], color=BASELINE, linestyle="--", lw=1, label=label)
         axes.set_title(labels.METRICS[metric])
         axes.set_xlabel("n, the number of samples")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -1,5 +1,7 @@
 """What the report calls each system, metric and curve. An unknown name is shown as it is."""
 
+from collections.abc import Container
+
 RAG_UNCHECKED = "rag_unchecked"
 CHECKED = "_checked"
 
@@ -54,6 +56,11 @@ CURVES = {
     "grpo": _RL,
     "winners": _RL,
 }
+
+
+def baseline(systems: Container[str]) -> str:
+    """The row that training has to beat."""
+    return "rag" if "rag" in systems else "scripted"
 
 
 def checked_name(name: str) -> str:

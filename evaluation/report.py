@@ -54,7 +54,7 @@ def write_report(
     scores = metrics["systems"]
     drawn = {
         "systems": charts.systems_chart(scores),
-        "best_of_n": charts.best_of_n_chart(metrics["best_of_n_curve"], scores.get("scripted", {})),
+        "best_of_n": charts.best_of_n_chart(metrics["best_of_n_curve"], scores),
         "training": charts.training_chart(curves),
     }
     page = load_template("report.html").render(
