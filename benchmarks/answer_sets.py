@@ -18,7 +18,7 @@ from pathlib import Path
 from webgpt.data import Answer, Page, Reference
 from webgpt.data.citations import with_citations
 from webgpt.data.files import read_json
-from webgpt.data.questions import read_questions
+from webgpt.data.importers.questions import read_questions
 from webgpt.data.splits import question_id, split_questions
 from webgpt.data.text import sentences
 from webgpt.env import Corpus, build_corpus

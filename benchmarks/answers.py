@@ -20,7 +20,7 @@ from webgpt.cli.models import prepare_for_models
 from webgpt.data import Answer, Episode, Question
 from webgpt.data.citations import statements
 from webgpt.data.files import write_records
-from webgpt.data.progress import progress
+from webgpt.data.runtime.progress import progress
 from webgpt.data.settings import with_overrides
 from webgpt.env import Expert
 from webgpt.env.offline.without import Without

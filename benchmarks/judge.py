@@ -26,7 +26,7 @@ import numpy as np
 from webgpt.cli.models import prepare_for_models
 from webgpt.data.citations import statements
 from webgpt.data.files import read_json, write_text
-from webgpt.data.progress import note, progress
+from webgpt.data.runtime.progress import note, progress
 from webgpt.evaluation.checks import Check, Passage
 from webgpt.evaluation.judges import DEFAULT_JUDGE, OVERLAP, local_judge
 from webgpt.evaluation.judges.entailment import overlap

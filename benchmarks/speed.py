@@ -24,7 +24,7 @@ from trl import SFTConfig, SFTTrainer
 
 from webgpt.cli.models import prepare_for_models
 from webgpt.data import read_questions
-from webgpt.data.progress import note
+from webgpt.data.runtime.progress import note
 from webgpt.env import Corpus
 from webgpt.policy import Actor, Policy
 from webgpt.policy.packed import use_packed_weights

@@ -20,8 +20,8 @@ import typer
 
 from webgpt.cli.models import prepare_for_models
 from webgpt.data import Question, read_questions, write_records
+from webgpt.data.runtime.stage import read_manifest
 from webgpt.data.splits import question_id
-from webgpt.data.stage import read_manifest
 from webgpt.evaluation.metrics import RESAMPLES, bootstrap
 from webgpt.policy import Policy
 from webgpt.policy.tree import TokenTree

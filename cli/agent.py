@@ -118,7 +118,7 @@ def _examples(option: str | None, toolbox: "Toolbox") -> "list[Trace] | None":
 
 
 def _show(label: str, text: str) -> None:
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..tools.agent.react import labelled
 
     note(systems.printable(labelled(label, text)))

@@ -55,7 +55,7 @@ def answer(
     --demonstrations taught.jsonl
     """
     from ..data.files import check_writable, validate, write_records
-    from ..data.questions import read_questions
+    from ..data.importers.questions import read_questions
     from ..data.records import Question
     from ..env.live.folder import is_live_web
 
@@ -106,7 +106,7 @@ def answer(
 
 def _write_demonstrations(path: Path, episodes: list["Episode"]) -> None:
     from ..data.files import write_records
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..policy.prompted import as_demonstration
 
     kept = [each for each in map(as_demonstration, episodes) if each]
@@ -118,7 +118,7 @@ def _write_demonstrations(path: Path, episodes: list["Episode"]) -> None:
 
 def _commentary() -> "Watcher":
     """Tells of the first sample's work on stderr."""
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..evaluation.answerer import Watcher
 
     class Commentary(Watcher):

@@ -94,8 +94,8 @@ def browse(
 
     Example: webgpt browse "Why is the sky blue?" --search wikipedia
     """
-    from ..data.progress import note
     from ..data.records import MAX_QUESTION_CHARS, BrowserSettings
+    from ..data.runtime.progress import note
     from ..data.settings import with_overrides
     from ..env.browser import Browser
     from ..env.web import WebUnavailable
@@ -157,7 +157,7 @@ def _next_command() -> str:
 
 
 def _read_answer(browser: "Browser", show_prompt: bool) -> str:
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..data.text import citations
     from ..env.browser import is_command
     from ..env.observation import answer_prompt

@@ -13,9 +13,9 @@ from typing import Any, Literal
 from ..data.errors import UserError
 from ..data.files import read_json_lines, require_file, validate
 from ..data.importers import iter_comparisons
-from ..data.questions import iter_questions
+from ..data.importers.questions import iter_questions
 from ..data.records import Episode
-from ..data.stage import MANIFEST
+from ..data.runtime.stage import MANIFEST
 from ..env.webs import open_web
 from ..evaluation.judges import local_judge
 from ..evaluation.rag import RagSettings

@@ -51,7 +51,7 @@ def build(
 
     Example: webgpt corpus build notes/ articles.jsonl crawl.warc.gz --out corpus
     """
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..env.build import SKIPPED, build_corpus, replacing_corpus
     from ..env.corpus import Corpus
     from ..env.quote_web import build_quote_web, read_quotes

@@ -86,9 +86,9 @@ def derive(
     Example: webgpt data derive questions.txt --expert --corpus corpus --out demonstrations.jsonl
     """
     from ..data.files import check_writable, write_records
-    from ..data.progress import progress
-    from ..data.questions import read_questions
+    from ..data.importers.questions import read_questions
     from ..data.records import BrowserSettings
+    from ..data.runtime.progress import progress
     from ..data.settings import with_overrides
     from ..env.demos.expert import EXPERT_BROWSER, expert_demonstrations
     from ..env.derive import derive_demonstrations

@@ -63,8 +63,8 @@ def serve(
 
     Example: webgpt label serve --project labels
     """
-    from ..data.progress import note
-    from ..data.questions import read_questions
+    from ..data.importers.questions import read_questions
+    from ..data.runtime.progress import note
     from ..labeling import add_questions, server
     from ..labeling.project import change_settings
     from ..labeling.starter import settle_starter_tasks
@@ -93,7 +93,7 @@ def add_question_file(
 
     Example: webgpt label add questions questions.txt --project labels
     """
-    from ..data.questions import read_questions
+    from ..data.importers.questions import read_questions
     from ..labeling import add_questions
 
     asked, batch = [each.question for each in read_questions(file)], file.resolve().name
@@ -164,7 +164,7 @@ def queue(
 
     Example: webgpt label queue --run runs/first --questions questions.txt --project labels
     """
-    from ..data.questions import read_questions
+    from ..data.importers.questions import read_questions
     from ..labeling import add_pairs
 
     asked = list(dict.fromkeys(each.question for each in read_questions(questions)))
@@ -292,7 +292,7 @@ def back_up(
 
 
 def _open_or_make(folder: Path, database: str | None = None) -> "Project":
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..labeling import Project
 
     project = Project(folder, database, create=True)

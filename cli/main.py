@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..data.errors import UserError
-from ..data.ranks import is_main
+from ..data.runtime.ranks import is_main
 from ..data.text import whole_characters
 from . import (
     agent,

@@ -171,7 +171,7 @@ def queue(
 
 def _held_out(given: list["Answer"], trained_on: frozenset[str], option: str) -> list["Answer"]:
     """One answer to each question that the run was not trained on."""
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..data.splits import question_id
 
     distinct = {question_id(each.question): each for each in given if each.answer.strip()}
@@ -184,7 +184,7 @@ def _held_out(given: list["Answer"], trained_on: frozenset[str], option: str) ->
 
 
 def _reddit_answers(path: Path) -> list["Answer"]:
-    from ..data.questions import read_questions
+    from ..data.importers.questions import read_questions
     from ..data.records import Answer
 
     rows = [each for each in read_questions(path) if each.answer]

@@ -50,7 +50,7 @@ def score(
     """
     from ..data import read_answers_with_gold, read_questions
     from ..data.files import check_writable
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..evaluation import score_answers, write_score_view
     from ..evaluation.gold import find_golds
     from ..policy.remote import is_remote

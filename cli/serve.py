@@ -31,7 +31,7 @@ def serve(
 
     Example: webgpt serve --run runs/starter
     """
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..labeling.server import listen
     from .ask.about import describe
     from .ask.desk import Desk

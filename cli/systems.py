@@ -160,8 +160,8 @@ class System:
         self, questions: Sequence[str], saved: Path | None, watcher: "Watcher | None" = None
     ) -> dict[str, "Episode"]:
         """Before the check. A question that a remote server refused has none."""
-        from ..data.progress import note, progress
         from ..data.records import Episode
+        from ..data.runtime.progress import note, progress
         from ..env.browser import is_command
         from ..evaluation.answerer import QUIET
         from ..policy.journal import Journal

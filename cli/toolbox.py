@@ -131,7 +131,7 @@ def users_tools(
 
 
 def _file_tools(path: Path) -> list["Tool"]:
-    from ..data.modules import run_python_file
+    from ..data.runtime.modules import run_python_file
     from ..tools.tool import Tool
 
     if found := [each for each in run_python_file(path).values() if isinstance(each, Tool)]:

@@ -158,7 +158,7 @@ def generate(
     toolbox = open_toolbox(tools, plugins, corpus, date, allow, allow_private, tool_overrides)
     above = _examples(examples) if examples else ""
     prepare_for_models()
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..env.reserved import one_line
     from ..policy import Policy
     from ..tools import inline_decoding

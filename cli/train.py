@@ -227,7 +227,7 @@ def compare(
     Example: webgpt data compare questions.jsonl --model bc --corpus corpus --out comparisons.jsonl
     """
     from ..data.files import check_writable, write_records
-    from ..data.questions import read_questions
+    from ..data.importers.questions import read_questions
     from ..env.webs import open_web
     from . import checks
 

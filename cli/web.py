@@ -41,7 +41,7 @@ def create(
 
     Example: webgpt web create live --search searxng=http://localhost:8888 --set budget=500
     """
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..env.live.folder import create_live_web
 
     create_live_web(search, folder, overrides or [])
@@ -89,7 +89,7 @@ def show(
 
 
 def chosen_web(corpus: Path | None, search: str | None) -> Path | None:
-    from ..data.progress import note
+    from ..data.runtime.progress import note
     from ..env.webs import choose_web
 
     where = choose_web(corpus, search)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from .errors import UserError
-from .modules import on_first_use
+from .runtime.modules import on_first_use
 
 if TYPE_CHECKING:
     from .files import read_records, write_records
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
         read_answers_with_gold,
         read_comparisons,
     )
-    from .questions import iter_questions, mix_questions, read_questions
+    from .importers.questions import iter_questions, mix_questions, read_questions
     from .records import (
         Answer,
         BrowserSettings,
@@ -63,9 +63,9 @@ __getattr__ = on_first_use(
     read_answers=".importers",
     read_answers_with_gold=".importers",
     read_comparisons=".importers",
-    iter_questions=".questions",
-    mix_questions=".questions",
-    read_questions=".questions",
+    iter_questions=".importers.questions",
+    mix_questions=".importers.questions",
+    read_questions=".importers.questions",
     Answer=".records",
     BrowserSettings=".records",
     Comparison=".records",

@@ -12,7 +12,7 @@ import requests
 
 from .errors import UserError
 from .files import write_text
-from .progress import note, progress
+from .runtime.progress import note, progress
 
 TIMEOUT_SECONDS = 60  # of silence, not for the whole file
 CHUNK_BYTES = 1 << 16

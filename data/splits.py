@@ -4,8 +4,8 @@ import hashlib
 import unicodedata
 from collections.abc import Iterable
 
-from .progress import note
 from .records import Question
+from .runtime.progress import note
 from .text import words
 
 # Changing a share or a salt would move questions that existing checkpoints were trained on.

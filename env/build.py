@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ..data.errors import UserError
 from ..data.files import make_parent
-from ..data.progress import progress
 from ..data.records import Page
+from ..data.runtime.progress import progress
 from .corpus import INDEX, MANIFEST, REDIRECTS, Corpus, is_corpus, write_corpus
 from .found import Done, Made, Redirect, Skipped
 from .semantic import SEMANTIC, SemanticCorpus, check_semantic

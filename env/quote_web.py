@@ -9,8 +9,8 @@ from random import Random
 
 from ..data.errors import UserError
 from ..data.importers import detect_kind, iter_answers, iter_comparisons
-from ..data.progress import progress
 from ..data.records import Link, Page, Reference
+from ..data.runtime.progress import progress
 from ..data.text import words
 from .corpus import write_corpus
 from .reserved import one_line

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..data.errors import UserError
-from ..data.progress import progress
 from ..data.records import Page, SearchResult
+from ..data.runtime.progress import progress
 from ..data.text import sentence_spans
 from .corpus import Corpus
 from .snippets import MAX_SNIPPET_CHARS

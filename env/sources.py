@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 from ..data.errors import UserError
 from ..data.files import JSON_SUFFIXES, open_text, read_json_lines, unpacked_suffix, validate
 from ..data.importers.json_rows import json_rows
+from ..data.importers.squad import is_squad, squad_pages
 from ..data.records import Page
-from ..data.squad import is_squad, squad_pages
 from .corpus import is_corpus
 from .folders import Files, is_packed, walk
 from .found import Found, Job, Made, Skipped

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from ..data.errors import UserError
-from ..data.modules import run_python_file
+from ..data.runtime.modules import run_python_file
 from .corpus import Corpus
 from .live.folder import create_live_web, is_live_web, read_manifest
 from .live.web import LiveWeb

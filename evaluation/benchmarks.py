@@ -7,9 +7,9 @@ from random import Random
 from typing import Any
 
 from ..data.errors import UserError
-from ..data.progress import note
-from ..data.questions import read_questions
+from ..data.importers.questions import read_questions
 from ..data.records import FORMAT_VERSION, Answer, Question
+from ..data.runtime.progress import note
 from .checks import Judge
 from .choices import picked_option
 from .metrics import bootstrap

@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from ..data.errors import UserError
-from ..data.progress import note
+from ..data.runtime.progress import note
 from ..env.web import Web, WebUnavailable
 from . import labeler_routes, owner_routes
 from .errors import Forbidden, NotFound, SignedOut, Stale

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from ..data.errors import UserError
-from ..data.progress import note
+from ..data.runtime.progress import note
 from ..env.offline.reranker import load_reranker
 from ..env.web import Web
 from . import people

@@ -2,9 +2,9 @@
 
 from sqlalchemy import select, update
 
-from ..data.progress import note
-from ..data.questions import read_questions
+from ..data.importers.questions import read_questions
 from ..data.records import Answer, BrowserSettings, Question
+from ..data.runtime.progress import note
 from ..data.splits import split_questions
 from ..data.starter_set import STARTER_QUESTIONS
 from ..env.script import scripted_episode

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..data.modules import on_first_use
+from ..data.runtime.modules import on_first_use
 from .remote import RemoteError, RemoteModel, is_remote
 from .settings import HardwareSettings, SamplerSettings
 

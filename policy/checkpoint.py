@@ -12,8 +12,8 @@ from pydantic import Field
 
 from ..data.errors import UserError
 from ..data.files import read_json, validate, write_text
-from ..data.progress import note
 from ..data.records import BrowserSettings, Record
+from ..data.runtime.progress import note
 from ..data.splits import question_id
 from .settings import SamplerSettings
 

@@ -5,7 +5,7 @@ import os
 import torch
 
 from ..data.errors import UserError
-from ..data.ranks import world_size
+from ..data.runtime.ranks import world_size
 from .settings import HardwareSettings
 
 

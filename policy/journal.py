@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from ..data.files import validate
-from ..data.progress import note, progress
 from ..data.records import Record
+from ..data.runtime.progress import note, progress
 from .remote import RemoteError, RemoteModel, RequestRefused
 
 MAX_REFUSALS = 5  # with nothing finished: then the fault is in the setup, not in a question

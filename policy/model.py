@@ -10,8 +10,8 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM
 
 from ..data.errors import UserError
-from ..data.progress import note
-from ..data.ranks import is_main
+from ..data.runtime.progress import note
+from ..data.runtime.ranks import is_main
 from .attention import ATTENTION
 from .checkpoint import check_policy, load_tokenizer, pretrained, read_card
 from .grammar import ActionCodec

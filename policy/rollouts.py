@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import chain
 from random import Random
 
-from ..data.checkpoints import Stopped, stop_was_asked
 from ..data.errors import UserError
-from ..data.progress import progress
-from ..data.ranks import together
 from ..data.records import BrowserSettings, Episode
+from ..data.runtime.checkpoints import Stopped, stop_was_asked
+from ..data.runtime.progress import progress
+from ..data.runtime.ranks import together
 from ..data.text import CITATION, strip_citations, words
 from ..env.browser import Browser
 from ..env.live.pacing import Pacer

@@ -9,9 +9,9 @@ from typing import Any
 from torch import nn
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainerState, TrainingArguments
 
-from ..data.checkpoints import Checkpoints, Stopped, stop_was_asked, stopping_gently
-from ..data.progress import progress
-from ..data.ranks import gather
+from ..data.runtime.checkpoints import Checkpoints, Stopped, stop_was_asked, stopping_gently
+from ..data.runtime.progress import progress
+from ..data.runtime.ranks import gather
 from .hardware import choose_device, uses_bf16
 from .log import Row, Trackers
 from .settings import HardwareSettings, TrainerSettings

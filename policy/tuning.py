@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers.pytorch_utils import Conv1D
 
 from ..data.errors import UserError
-from ..data.ranks import is_main
+from ..data.runtime.ranks import is_main
 from .settings import TuningSettings
 
 LORA_SCALE = 2  # alpha over rank

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import requests
 
 from ..data.errors import UserError
-from ..data.ranks import is_main, together
+from ..data.runtime.ranks import is_main, together
 from ..env.web import WebUnavailable
 from .grammar import Constraint, forced_token
 from .model import Policy

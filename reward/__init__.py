@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..data.modules import on_first_use
+from ..data.runtime.modules import on_first_use
 from .settings import RewardSettings, recommended_settings
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..data.errors import UserError
-from ..data.progress import note
 from ..data.records import Comparison
+from ..data.runtime.progress import note
 from ..policy.settings import HardwareSettings
 from .evaluate import Figures, Judged, against_length, figures, judge, read_decisive
 from .model import load_backbone

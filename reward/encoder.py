@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from transformers import AutoModel
 
 from ..data.errors import UserError
-from ..data.progress import progress
+from ..data.runtime.progress import progress
 from ..env.embedding import mean_states
 from ..policy.checkpoint import load_tokenizer, pretrained
 from ..policy.hardware import place

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from transformers import Trainer, TrainingArguments
 
-from ..data.checkpoints import Checkpoints
 from ..data.errors import UserError
-from ..data.progress import note
 from ..data.records import Comparison
+from ..data.runtime.checkpoints import Checkpoints
+from ..data.runtime.progress import note
 from ..policy.log import Trackers
 from ..policy.settings import HardwareSettings
 from ..policy.trainer import Selection, run_trainer, trainer_arguments

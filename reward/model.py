@@ -17,9 +17,9 @@ from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification, set_seed
 
 from ..data.errors import UserError
-from ..data.progress import progress
-from ..data.ranks import is_main
 from ..data.records import Answer, Reference
+from ..data.runtime.progress import progress
+from ..data.runtime.ranks import is_main
 from ..env.observation import answer_prompt
 from ..env.reserved import swap_reserved
 from ..policy.checkpoint import (

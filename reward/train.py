@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 
 from ..data import read_comparisons
-from ..data.checkpoints import Checkpoints, RuntimeSettings
 from ..data.errors import UserError
-from ..data.progress import note
 from ..data.records import Comparison
-from ..data.stage import run_stage
+from ..data.runtime.checkpoints import Checkpoints, RuntimeSettings
+from ..data.runtime.progress import note
+from ..data.runtime.stage import run_stage
 from ..policy.checkpoint import as_input
 from ..policy.log import Trackers, write_log
 from ..policy.settings import HardwareSettings

@@ -187,7 +187,7 @@ def starter_corpus(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def starter_questions():
-    from webgpt.data.questions import read_questions
+    from webgpt.data.importers.questions import read_questions
 
     return read_questions(STARTER_QUESTIONS)
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from ..data.errors import UserError
 from ..data.files import validate
-from ..data.progress import note
+from ..data.runtime.progress import note
 from ..env.live.settings import FetchSettings
 from ..env.reserved import one_line
 from .openapi import METHODS, Operation

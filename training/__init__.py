@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..data.modules import on_first_use
+from ..data.runtime.modules import on_first_use
 from .recipe import Recipe, load_recipe
 from .rl_settings import GRPOSettings, PPOSettings, WinnersSettings
 from .settings import BCSettings

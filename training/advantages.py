@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.ranks import gather, pooled
+from ..data.runtime.ranks import gather, pooled
 from ..reward.selection import with_floor
 
 MAX_LOG_RATIO = 20.0

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from torch import Tensor
 
-from ..data.ranks import gather
+from ..data.runtime.ranks import gather
 from ..policy.grammar import is_free_text
 from ..policy.hardware import is_sharded
 from ..policy.model import Policy

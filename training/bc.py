@@ -12,11 +12,11 @@ from transformers import set_seed
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
-from ..data.checkpoints import Checkpoints, RuntimeSettings
 from ..data.errors import UserError
-from ..data.ranks import on_main, world_size
 from ..data.records import BrowserSettings, Episode
-from ..data.stage import run_stage
+from ..data.runtime.checkpoints import Checkpoints, RuntimeSettings
+from ..data.runtime.ranks import on_main, world_size
+from ..data.runtime.stage import run_stage
 from ..env.replay import replay
 from ..policy.checkpoint import as_input
 from ..policy.log import Trackers, write_log

@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 from statistics import fmean
 
-from ..data.checkpoints import Checkpoints
 from ..data.errors import UserError
 from ..data.files import read_json_lines
-from ..data.progress import note
-from ..data.questions import read_questions
-from ..data.ranks import on_main
+from ..data.importers.questions import read_questions
 from ..data.records import BrowserSettings
-from ..data.stage import run_stage
+from ..data.runtime.checkpoints import Checkpoints
+from ..data.runtime.progress import note
+from ..data.runtime.ranks import on_main
+from ..data.runtime.stage import run_stage
 from ..env.webs import open_web, web_as_input
 from ..policy.log import LOG, write_log
 from ..policy.model import Policy

@@ -8,8 +8,8 @@ from pathlib import Path
 from ..data.citations import statements
 from ..data.errors import UserError
 from ..data.importers import detect_kind, iter_answers, iter_comparisons
-from ..data.progress import progress
 from ..data.records import Answer, BrowserSettings, Episode, Question, Reference
+from ..data.runtime.progress import progress
 from ..data.splits import question_id
 from ..env.derive import Unreached, demonstrate
 from ..env.quote_web import rebuilt_url

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import combinations
 from random import Random
 
-from ..data.checkpoints import Checkpoints
-from ..data.progress import note
 from ..data.records import Answer, Comparison, Question
+from ..data.runtime.checkpoints import Checkpoints
+from ..data.runtime.progress import note
 from ..data.text import contains_gold, word_f1
 from ..env.script import with_scripted_evidence
 from ..policy.rollouts import Actor

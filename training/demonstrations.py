@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..data.errors import UserError
 from ..data.files import read_json_lines, validate
-from ..data.progress import note, progress
 from ..data.records import BrowserSettings, Episode, Question
+from ..data.runtime.progress import note, progress
 from ..env.demos.expert import expert_demonstrations
 from ..env.derive import derive_demonstrations
 from ..env.replay import check_replay

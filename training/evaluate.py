@@ -7,13 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..data.checkpoints import Checkpoints
 from ..data.files import read_json_lines, read_records, write_records
-from ..data.progress import progress
-from ..data.ranks import on_main
 from ..data.records import Answer, Episode, Question
+from ..data.runtime.checkpoints import Checkpoints
+from ..data.runtime.progress import progress
+from ..data.runtime.ranks import on_main
+from ..data.runtime.stage import run_stage
 from ..data.splits import question_id
-from ..data.stage import run_stage
 from ..env.script import scripted_episode
 from ..env.webs import open_web, web_as_input
 from ..evaluation.answerer import as_shown

@@ -6,8 +6,8 @@ from itertools import combinations
 from pathlib import Path
 
 from ..data.files import read_json, read_json_lines
+from ..data.runtime.stage import MANIFEST, read_manifest
 from ..data.splits import question_id
-from ..data.stage import MANIFEST, read_manifest
 from ..env.corpus import Corpus
 from ..env.live.folder import is_live_web, live_settings
 from ..policy.checkpoint import read_card

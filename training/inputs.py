@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from ..data import read_comparisons
 from ..data.errors import UserError
-from ..data.progress import note
-from ..data.questions import read_questions
+from ..data.importers.questions import read_questions
 from ..data.records import Answer, Comparison, Episode
+from ..data.runtime.progress import note
 from ..data.splits import question_id, split_questions
 from ..env.lookup import with_short_answer_as_gold
 from ..env.pages import media_type

@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from ..data.ranks import gather
+from ..data.runtime.ranks import gather
 from ..policy.log import Row
 from ..policy.model import Policy
 from ..policy.rollouts import Rollout

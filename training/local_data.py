@@ -6,9 +6,9 @@ from pathlib import Path
 from ..data.errors import UserError
 from ..data.files import read_json_lines
 from ..data.importers import detect_kind, iter_answers
-from ..data.progress import note
-from ..data.squad import is_squad
-from ..data.tables import QUESTION
+from ..data.importers.squad import is_squad
+from ..data.importers.tables import QUESTION
+from ..data.runtime.progress import note
 from ..env.folders import is_packed
 from ..env.pages import TEXT, media_type
 from ..env.warc import is_warc

@@ -8,7 +8,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor
 
-from ..data.ranks import world_size
+from ..data.runtime.ranks import world_size
 from ..policy.hardware import is_sharded
 from ..policy.model import Policy
 from ..policy.tuning import blocks_of, trainable, unsharded

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..data.checkpoints import Checkpoints
 from ..data.citations import with_citations
 from ..data.errors import UserError
 from ..data.files import write_records, write_text
-from ..data.progress import note
-from ..data.ranks import on_main
 from ..data.records import Episode
-from ..data.stage import locked, run_stage
+from ..data.runtime.checkpoints import Checkpoints
+from ..data.runtime.progress import note
+from ..data.runtime.ranks import on_main
+from ..data.runtime.stage import locked, run_stage
 from ..env.build import SKIPPED, build_corpus
 from ..env.corpus import Corpus
 from ..env.derive import derive_demonstrations

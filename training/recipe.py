@@ -8,12 +8,12 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from ..data.checkpoints import RuntimeSettings
 from ..data.download import download
 from ..data.errors import UserError
 from ..data.files import read_text
-from ..data.ranks import on_main
 from ..data.records import BrowserSettings, Settings
+from ..data.runtime.checkpoints import RuntimeSettings
+from ..data.runtime.ranks import on_main
 from ..data.settings import merge_tables, parse_settings, with_overrides
 from ..data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
 from ..env.webs import choose_web

@@ -8,14 +8,14 @@ from typing import Any
 from safetensors.torch import save_file
 from transformers import set_seed
 
-from ..data.checkpoints import Checkpoints, RuntimeSettings
 from ..data.errors import UserError
-from ..data.progress import note
-from ..data.questions import read_questions
-from ..data.ranks import is_main, world_size
+from ..data.importers.questions import read_questions
 from ..data.records import BrowserSettings
+from ..data.runtime.checkpoints import Checkpoints, RuntimeSettings
+from ..data.runtime.progress import note
+from ..data.runtime.ranks import is_main, world_size
+from ..data.runtime.stage import run_stage
 from ..data.splits import question_id
-from ..data.stage import run_stage
 from ..env.webs import open_web, web_as_input
 from ..policy.checkpoint import as_input, read_card
 from ..policy.hardware import is_sharded

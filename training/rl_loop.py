@@ -10,10 +10,10 @@ from random import Random
 from statistics import fmean
 from typing import Any
 
-from ..data.checkpoints import Checkpoints, Stopped, stop_was_asked, stopping_gently
-from ..data.progress import note, progress
-from ..data.ranks import gather, pooled, rank, together, world_size
 from ..data.records import Question
+from ..data.runtime.checkpoints import Checkpoints, Stopped, stop_was_asked, stopping_gently
+from ..data.runtime.progress import note, progress
+from ..data.runtime.ranks import gather, pooled, rank, together, world_size
 from ..env.web import WebUnavailable
 from ..policy.log import Row, Trackers, write_log
 from ..policy.rollouts import Actor, Rollout

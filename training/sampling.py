@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ..data.checkpoints import Checkpoints
 from ..data.files import read_records, write_records
-from ..data.progress import progress
-from ..data.ranks import rank, together, world_size
 from ..data.records import Episode
+from ..data.runtime.checkpoints import Checkpoints
+from ..data.runtime.progress import progress
+from ..data.runtime.ranks import rank, together, world_size
 from ..policy.rollouts import Actor
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import cast
 
 from ..data.errors import UserError
-from ..data.modules import run_python_file
 from ..data.records import Episode, Question
+from ..data.runtime.modules import run_python_file
 from ..policy.checkpoint import as_input
 from ..policy.settings import HardwareSettings
 from ..reward.model import RewardModel

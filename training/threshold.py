@@ -7,9 +7,9 @@ from math import isfinite
 from pathlib import Path
 
 from ..data.files import read_json, read_records, validate, write_text
-from ..data.progress import progress
 from ..data.records import Question, Record
-from ..data.stage import run_stage
+from ..data.runtime.progress import progress
+from ..data.runtime.stage import run_stage
 from ..env.demos.expert import Expert
 from ..env.offline.without import Without
 from ..env.web import url_key

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 
 from ...data.errors import UserError
-from ...data.progress import note
+from ...data.runtime.progress import note
 from ...env.web import WebUnavailable
 from ..systems import System
 from .answering import Event, answer

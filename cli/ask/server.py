@@ -5,7 +5,7 @@ import socket
 
 import uvicorn
 
-from ...data.progress import note
+from ...data.runtime.progress import note
 from .about import About
 from .app import create_app
 from .desk import Desk

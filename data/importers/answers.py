@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError
-from ..progress import note
 from ..records import Answer, Question
+from ..runtime.progress import note
 from ..text import citations
 from .cells import Row
 from .column_report import ColumnReport

@@ -11,8 +11,8 @@ from typing import Any
 
 from ..errors import UserError
 from ..records import Comparison, Episode, Question
-from ..tables import column_name
 from ..text import whole_characters
+from .tables import column_name
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s+)+(?:{_STRING})\s*\]")

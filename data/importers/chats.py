@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ..tables import QUESTION
 from .cells import Row, parsed
+from .tables import QUESTION
 
 Turn = tuple[str, str]  # "User" or "Assistant", and what was said
 

@@ -1,6 +1,5 @@
 """Tells the user which columns of an answer file were taken for what, since that is a guess."""
 
-from ..tables import QUESTION
 from . import lfqa
 from .benchmarks import published_fields
 from .cells import Row, as_list, is_blank
@@ -12,6 +11,7 @@ from .columns import (
     passages,
     response_column,
 )
+from .tables import QUESTION
 
 MAX_NAMES = 8  # for each role
 ROLES = ("question", "answer", "references", "gold", "empty in every row", "not read")

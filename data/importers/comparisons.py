@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError
-from ..progress import note
 from ..records import Answer, Comparison
+from ..runtime.progress import note
 from .pairs import judged
 from .rows import iter_rows
 

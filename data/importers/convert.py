@@ -7,14 +7,14 @@ from pathlib import Path
 from ..citations import with_citations
 from ..errors import UserError
 from ..files import check_writable, write_records
-from ..progress import progress
-from ..questions import iter_questions, mix_questions
 from ..records import Answer, Comparison, Record, Source
+from ..runtime.progress import progress
 from .answers import iter_answers_to_store
 from .comparisons import iter_comparisons
 from .eli5 import fact_check_questions
 from .kinds import detect_kind
 from .layouts import Kind
+from .questions import iter_questions, mix_questions
 
 # The kinds of record that each option can be used with.
 USES: dict[str, tuple[Kind, ...]] = {

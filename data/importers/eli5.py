@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..progress import note
 from ..records import MAX_QUESTION_CHARS, Answer, Question
+from ..runtime.progress import note
 from ..splits import question_id
 from ..text import strip_citations
 from .cells import Row, as_items, as_list, parsed

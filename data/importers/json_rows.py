@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from ..errors import UserError
 from ..files import json_fault
-from ..tables import ASKING, column_name
+from .tables import ASKING, column_name
 
 CHUNK = 1 << 20  # characters
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files import read_json
-from ..progress import note
+from ..runtime.progress import note
 from .cells import Row, as_list
 
 # By the end of a system's name. The others saw no documents, or random ones.

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ..errors import UserError
 from ..files import JSON_SUFFIXES, open_text, read_text, require_file, unpacked_suffix
-from ..progress import note
-from ..squad import is_squad, squad_questions
-from ..tables import table_rows
+from ..runtime.progress import note
 from . import lfqa
 from .cells import Row
 from .columns import with_unused
 from .json_rows import json_rows
+from .squad import is_squad, squad_questions
+from .tables import table_rows
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".parquet", *JSON_SUFFIXES)
 PARQUET_BATCH = 256  # rows

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...data.errors import UserError
-from ...data.progress import note
+from ...data.runtime.progress import note
 from ..pages import MAX_BYTES
 from ..web import PageError, WebUnavailable
 from .addresses import EVERYTHING

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.request import getproxies
 
-from ...data.progress import note
 from ...data.records import Page, SearchResult
+from ...data.runtime.progress import note
 from ..web import PageError, WebUnavailable, domain
 from .addresses import PrivateAddress
 from .background import SharedCalls

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import astuple
 from pathlib import Path
 
-from ...data.progress import note, progress
+from ...data.runtime.progress import note, progress
 from ..checks import Check, Judge
 
 CHUNK = 64  # verdicts between two saves, so that an interrupted run loses little

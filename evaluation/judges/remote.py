@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from ...data.progress import note
+from ...data.runtime.progress import note
 from ...policy.remote import RemoteError, RemoteModel, RequestRefused
 from ..checks import Check
 

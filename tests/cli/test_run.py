@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 from webgpt.data import Answer, Episode, read_questions, read_records
-from webgpt.data.stage import read_manifest
+from webgpt.data.runtime.stage import read_manifest
 from webgpt.data.starter_set import STARTER_QUESTIONS
 from webgpt.data.text import citations
 from webgpt.env import Corpus, check_replay

@@ -9,8 +9,8 @@ from pathlib import Path
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from webgpt.data import UserError
-from webgpt.data.checkpoints import RuntimeSettings
-from webgpt.data.ranks import world_size
+from webgpt.data.runtime.checkpoints import RuntimeSettings
+from webgpt.data.runtime.ranks import world_size
 from webgpt.policy import HardwareSettings, SamplerSettings
 from webgpt.reward import RewardSettings, train_reward
 from webgpt.training import (

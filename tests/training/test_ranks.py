@@ -112,7 +112,7 @@ def test_a_whole_run_on_two_ranks_answers_each_question_once(tiny_run, tiny_sett
 
 LAST_WORDS = """
 import atexit, pathlib
-from webgpt.data.ranks import gather
+from webgpt.data.runtime.ranks import gather
 
 def gloo_threads():
     names = pathlib.Path("/proc/self/task").glob("*/comm")

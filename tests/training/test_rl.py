@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from webgpt.data import Question, UserError
-from webgpt.data.stage import MANIFEST
+from webgpt.data.runtime.stage import MANIFEST
 from webgpt.policy import HardwareSettings, Policy
 from webgpt.policy.settings import TuningSettings
 from webgpt.policy.tree import TokenTree

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 from webgpt.data import UserError
-from webgpt.data.checkpoints import FOLDER, Stopped
+from webgpt.data.runtime.checkpoints import FOLDER, Stopped
 from webgpt.training import bc
 
 # From 8 to 25 steps each: a longer log averages losses over steps, and a stop would split those.

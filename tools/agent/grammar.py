@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from llguidance import LLMatcher
 
-from ...data.progress import note
+from ...data.runtime.progress import note
 from ..tool import Tool
 from .react import text_parameter
 from .template import Syntax

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...data.errors import UserError
-from ...data.progress import note, progress
+from ...data.runtime.progress import note, progress
 from ...policy.journal import Journal, digest
 from ...policy.model import Policy
 from ...policy.tree import TokenTree

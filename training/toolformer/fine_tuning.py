@@ -6,12 +6,12 @@ from pathlib import Path
 
 from transformers import set_seed
 
-from ...data.checkpoints import Checkpoints
 from ...data.errors import UserError
 from ...data.files import read_records, write_text
-from ...data.progress import note
-from ...data.ranks import on_main
-from ...data.stage import run_stage
+from ...data.runtime.checkpoints import Checkpoints
+from ...data.runtime.progress import note
+from ...data.runtime.ranks import on_main
+from ...data.runtime.stage import run_stage
 from ...policy.checkpoint import as_input
 from ...policy.log import Trackers, write_log
 from ...policy.model import Policy

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from ...data.checkpoints import RuntimeSettings
 from ...data.records import Settings
+from ...data.runtime.checkpoints import RuntimeSettings
 from ...policy.settings import HardwareSettings, TrainerSettings
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ...data.errors import UserError
 from ...data.files import read_json, validate, write_records, write_text
-from ...data.progress import note
-from ...data.stage import MANIFEST, read_manifest, run_stage
+from ...data.runtime.progress import note
+from ...data.runtime.stage import MANIFEST, read_manifest, run_stage
 from ...env.webs import web_as_input
 from ...policy.checkpoint import as_input
 from ...policy.model import Policy

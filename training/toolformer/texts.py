@@ -12,8 +12,8 @@ from ...data.files import open_text
 from ...data.importers.cells import Row
 from ...data.importers.layouts import question_in
 from ...data.importers.rows import iter_rows
-from ...data.progress import note
-from ...data.tables import column_name
+from ...data.importers.tables import column_name
+from ...data.runtime.progress import note
 from ...data.text import sentence_spans
 from .records import Text
 

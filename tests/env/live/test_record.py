@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from webgpt.cli.main import app
 from webgpt.data import Episode
-from webgpt.data.stage import run_stage
+from webgpt.data.runtime.stage import run_stage
 from webgpt.env import PageError, WebUnavailable, check_replay
 from webgpt.env.webs import web_as_input
 

@@ -9,8 +9,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import UserError
-from .progress import note
+from ..errors import UserError
+from ..runtime.progress import note
 
 Rows = Iterator[tuple[int, dict[str, str]]]  # each row's line number, and its cells by column
 

@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic import Field
 
-from .errors import UserError
-from .files import read_json, write_text
+from ..errors import UserError
+from ..files import read_json, write_text
+from ..records import Settings
 from .progress import note
 from .ranks import gather, on_main, world_size
-from .records import Settings
 
 FOLDER = "checkpoints-v1"  # beside the folder that a stage's work fills
 CONTENTS = "contents.json"

@@ -9,10 +9,10 @@ from urllib.parse import quote, unquote
 
 from pydantic import AfterValidator, BaseModel
 
-from .errors import UserError
-from .files import open_bytes, read_json, validate
-from .records import Page, Question, Reference
-from .text import cite, sentence_spans, whole_characters
+from ..errors import UserError
+from ..files import open_bytes, read_json, validate
+from ..records import Page, Question, Reference
+from ..text import cite, sentence_spans, whole_characters
 
 _Text = Annotated[str, AfterValidator(whole_characters)]
 

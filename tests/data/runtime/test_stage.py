@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
-from webgpt.data import UserError, stage
-from webgpt.data.stage import read_manifest, run_stage
+from webgpt.data import UserError
+from webgpt.data.runtime import stage
+from webgpt.data.runtime.stage import read_manifest, run_stage
 
 
 def work(folder):
@@ -71,7 +72,7 @@ def test_a_failure_keeps_the_last_result(tmp_path):
 def test_a_second_process_is_refused_and_a_killed_one_leaves_nothing(tmp_path):
     program = """
 import pathlib, sys
-from webgpt.data.stage import run_stage
+from webgpt.data.runtime.stage import run_stage
 def work(folder):
     (folder / "half.txt").touch()
     print("working", flush=True)

@@ -14,13 +14,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 
+from ..errors import UserError
+from ..files import read_json, validate, write_text
+from ..records import Record
 from .checkpoints import FOLDER as CHECKPOINTS
 from .checkpoints import Stopped, take_late_stop
-from .errors import UserError
-from .files import read_json, validate, write_text
 from .progress import note
 from .ranks import gather, is_main, on_main
-from .records import Record
 
 MANIFEST = "stage.json"
 NO_ROOM = ("No space left", "quota exceeded", "File too large")

@@ -7,12 +7,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .errors import UserError
+from ..errors import UserError
 
 
 def run_python_file(path: Path) -> dict[str, Any]:
     """The names that it defines."""
-    from .files import require_file  # which is itself slow to import
+    from ..files import require_file  # which is itself slow to import
 
     require_file(path)
     # Registered, so that pydantic and dataclasses find the file's own types by name.

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from webgpt.data import UserError, read_questions
-from webgpt.data.squad import is_squad, squad_pages
+from webgpt.data.importers.squad import is_squad, squad_pages
 
 CONTEXT = "The mill is old. Zoë bought it[2] in 1990. It burned. Nobody rebuilt it."
 

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .errors import UserError
-from .importers.layouts import is_system_output, question_in
-from .importers.pairs import judged
-from .importers.rows import iter_rows
-from .progress import note
-from .records import Question
+from ..errors import UserError
+from ..records import Question
+from ..runtime.progress import note
+from .layouts import is_system_output, question_in
+from .pairs import judged
+from .rows import iter_rows
 
 
 def read_questions(path: Path) -> list[Question]:

@@ -1,0 +1,1 @@
+"""How work is run: stages, checkpoints, ranks, progress, and code that loads late."""
