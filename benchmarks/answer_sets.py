@@ -22,7 +22,7 @@ from webgpt.data.importers.questions import read_questions
 from webgpt.data.splits import question_id, split_questions
 from webgpt.data.text import sentences
 from webgpt.env import Corpus, build_corpus
-from webgpt.env.corpus import write_corpus
+from webgpt.env.offline.corpus import write_corpus
 
 DATA = Path(os.environ.get("WEBGPT_TEST_DATA", "../shared")) / "datasets"
 

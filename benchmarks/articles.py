@@ -23,7 +23,7 @@ import html2text
 import numpy as np
 import readability
 
-from webgpt.env.pages import HTML, make_page
+from webgpt.env.pages.convert import HTML, make_page
 
 DATA = Path(os.environ.get("WEBGPT_TEST_DATA", "../shared")) / "web" / "articles"
 HALVES = ("development", "held-out")

@@ -24,9 +24,9 @@ import psutil
 
 from webgpt.data import read_questions
 from webgpt.env import Browser, open_web
-from webgpt.env.found import Made
-from webgpt.env.sources import read_sources
-from webgpt.env.workers import Workers
+from webgpt.env.offline.found import Made
+from webgpt.env.offline.sources import read_sources
+from webgpt.env.offline.workers import Workers
 
 BUILD_SECONDS, STEP_MS, SCALED_STEP_MS, MEMORY_MB = 120, 10, 30, 1000
 

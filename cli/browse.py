@@ -135,8 +135,8 @@ def browse(
 
 def _open(source: str, url: str | None, fetching: "FetchSettings") -> "Page":
     from ..data.files import require_file
-    from ..env.fetch import download_page
-    from ..env.sources import file_page
+    from ..env.live.single_page import download_page
+    from ..env.offline.sources import file_page
 
     if source.lower().startswith(("http://", "https://")):
         return download_page(source, fetching)

@@ -52,10 +52,10 @@ def build(
     Example: webgpt corpus build notes/ articles.jsonl crawl.warc.gz --out corpus
     """
     from ..data.runtime.progress import note
-    from ..env.build import SKIPPED, build_corpus, replacing_corpus
-    from ..env.corpus import Corpus
-    from ..env.quote_web import build_quote_web, read_quotes
-    from ..env.semantic import DEFAULT_MODEL, SemanticCorpus
+    from ..env.offline.build import SKIPPED, build_corpus, replacing_corpus
+    from ..env.offline.corpus import Corpus
+    from ..env.offline.quote_web import build_quote_web, read_quotes
+    from ..env.offline.semantic import DEFAULT_MODEL, SemanticCorpus
 
     embedding_model = embedding_model or (DEFAULT_MODEL if semantic else None)
     if embedding_model:

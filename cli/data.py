@@ -90,8 +90,8 @@ def derive(
     from ..data.records import BrowserSettings
     from ..data.runtime.progress import progress
     from ..data.settings import with_overrides
+    from ..env.demos.derive import derive_demonstrations
     from ..env.demos.expert import EXPERT_BROWSER, expert_demonstrations
-    from ..env.derive import derive_demonstrations
     from ..env.webs import open_web
 
     if expert and partial:

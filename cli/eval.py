@@ -57,7 +57,7 @@ def _command(name: str) -> Callable[..., None]:
         as_json: AsJson = False,
     ) -> None:
         from ..data.splits import question_id
-        from ..env.script import scripted_episode
+        from ..env.demos.script import scripted_episode
         from ..evaluation import results
         from ..evaluation.benchmarks import read_benchmark, score_benchmark
         from ..evaluation.pairing import join, read_system

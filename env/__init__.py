@@ -1,14 +1,14 @@
 """The text browser, the webs that it browses, and episodes that need no model."""
 
 from .browser import Browser, Choices
-from .build import build_corpus
-from .corpus import Corpus
+from .demos.derive import derive_demonstrations
 from .demos.expert import Expert, ExpertSettings
-from .derive import derive_demonstrations
+from .demos.script import scripted_episode
 from .live.folder import create_live_web
 from .observation import answer_prompt
+from .offline.build import build_corpus
+from .offline.corpus import Corpus
 from .replay import check_replay, replay
-from .script import scripted_episode
 from .web import PageError, RecordedWeb, Web, WebUnavailable
 from .webs import open_web
 

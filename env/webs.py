@@ -5,12 +5,12 @@ from pathlib import Path
 
 from ..data.errors import UserError
 from ..data.runtime.modules import run_python_file
-from .corpus import Corpus
 from .live.folder import create_live_web, is_live_web, read_manifest
 from .live.web import LiveWeb
-from .semantic import SemanticCorpus, is_semantic
+from .offline.corpus import Corpus
+from .offline.semantic import SemanticCorpus, is_semantic
+from .offline.zim import Zim, is_zim
 from .web import Web
-from .zim import Zim, is_zim
 
 ZIM_HEADER_BYTES = 80  # they hold the file's UUID
 

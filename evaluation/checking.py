@@ -8,8 +8,8 @@ from ..data.citations import Statement, statements
 from ..data.records import CheckedSentence, Episode, Fault, Reference
 from ..data.text import citations, cite_inside, strip_citations, words
 from ..env.offline.lists import claims, list_spans, states
+from ..env.offline.terms import query_terms
 from ..env.replay import as_not_found
-from ..env.terms import query_terms
 from .checks import Check, Judge, Passage
 
 MIN_NEW = 0.25  # of a sentence's words; with fewer it repeats the sentences before it

@@ -13,8 +13,8 @@ from ..data.files import read_text
 from ..data.records import BrowserSettings
 from ..data.settings import with_overrides
 from ..data.starter_set import STARTER_PAGES
-from ..env.build import build_corpus
-from ..env.corpus import Corpus
+from ..env.offline.build import build_corpus
+from ..env.offline.corpus import Corpus
 from ..env.offline.reranker import load_reranker
 from ..env.web import Web
 from ..env.webs import open_web

@@ -7,7 +7,7 @@ from ..data.records import Answer, BrowserSettings, Question
 from ..data.runtime.progress import note
 from ..data.splits import split_questions
 from ..data.starter_set import STARTER_QUESTIONS
-from ..env.script import scripted_episode
+from ..env.demos.script import scripted_episode
 from ..env.web import Web
 from .project import Project, config
 from .review import pause

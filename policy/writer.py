@@ -16,7 +16,7 @@ from ..data.text import strip_citations, without_brackets
 from ..env.browser import Browser
 from ..env.demos.expert import Point, as_answer
 from ..env.offline.lists import Claim, claims
-from ..env.terms import query_terms
+from ..env.offline.terms import query_terms
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
 from .prompted import Outline, browsing_message, guessing_message

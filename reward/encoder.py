@@ -11,7 +11,7 @@ from transformers import AutoModel
 
 from ..data.errors import UserError
 from ..data.runtime.progress import progress
-from ..env.embedding import mean_states
+from ..env.offline.embedding import mean_states
 from ..policy.checkpoint import load_tokenizer, pretrained
 from ..policy.hardware import place
 

@@ -3,7 +3,7 @@
 from webgpt.data import write_records
 from webgpt.data.text import citations
 from webgpt.env import Corpus
-from webgpt.env.derive import derive_demonstrations
+from webgpt.env.demos.derive import derive_demonstrations
 from webgpt.evaluation import Rag, RagSettings
 from webgpt.policy import Actor, HardwareSettings, Policy
 from webgpt.reward import RewardModel, best_of_n

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from ..data.errors import UserError
 from ..data.records import BrowserSettings, Page, SearchResult
 from ..env.browser import MAX_QUERY_CHARS
-from ..env.corpus import Corpus
 from ..env.document import shorten
+from ..env.offline.corpus import Corpus
+from ..env.offline.semantic import SemanticCorpus
 from ..env.reserved import one_line
-from ..env.semantic import SemanticCorpus
 from ..env.web import PageError, Web, is_blocked
 from ..env.webs import open_web
 from .arithmetic import evaluate, two_decimals

@@ -12,7 +12,7 @@ from ..data.errors import UserError
 from ..env.live.addresses import PrivateAddress
 from ..env.live.exchange import prepare
 from ..env.live.settings import FetchSettings
-from ..env.pages import MAX_BYTES
+from ..env.pages.convert import MAX_BYTES
 from ..env.web import PageError
 from .files import read_short_text
 from .plugin_server import MAX_REDIRECTS, PRIVATE, REDIRECTS, redirected, send

@@ -11,8 +11,8 @@ from ..data.importers import detect_kind, iter_answers, iter_comparisons
 from ..data.records import Answer, BrowserSettings, Episode, Question, Reference
 from ..data.runtime.progress import progress
 from ..data.splits import question_id
-from ..env.derive import Unreached, demonstrate
-from ..env.quote_web import rebuilt_url
+from ..env.demos.derive import Unreached, demonstrate
+from ..env.offline.quote_web import rebuilt_url
 from ..env.web import Web
 
 PREFERRED = "preferred"  # the winner of a comparison, whoever wrote it

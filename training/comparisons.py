@@ -8,7 +8,7 @@ from ..data.records import Answer, Comparison, Question
 from ..data.runtime.checkpoints import Checkpoints
 from ..data.runtime.progress import note
 from ..data.text import contains_gold, word_f1
-from ..env.script import with_scripted_evidence
+from ..env.demos.script import with_scripted_evidence
 from ..policy.rollouts import Actor
 from .sampling import sample_pools
 from .settings import ComparisonSettings

@@ -8,10 +8,10 @@ from ..data.errors import UserError
 from ..data.files import read_json_lines, validate
 from ..data.records import BrowserSettings, Episode, Question
 from ..data.runtime.progress import note, progress
+from ..env.demos.derive import derive_demonstrations
 from ..env.demos.expert import expert_demonstrations
-from ..env.derive import derive_demonstrations
+from ..env.demos.script import with_scripted_evidence
 from ..env.replay import check_replay
-from ..env.script import with_scripted_evidence
 from ..env.web import Web
 
 # These decide what a page looks like, and so what a command means. The rest are only limits.

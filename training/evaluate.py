@@ -14,7 +14,7 @@ from ..data.runtime.progress import progress
 from ..data.runtime.ranks import on_main
 from ..data.runtime.stage import run_stage
 from ..data.splits import question_id
-from ..env.script import scripted_episode
+from ..env.demos.script import scripted_episode
 from ..env.webs import open_web, web_as_input
 from ..evaluation.answerer import as_shown
 from ..evaluation.judges import load_judge

@@ -8,8 +8,8 @@ from pathlib import Path
 from ..data.files import read_json, read_json_lines
 from ..data.runtime.stage import MANIFEST, read_manifest
 from ..data.splits import question_id
-from ..env.corpus import Corpus
 from ..env.live.folder import is_live_web, live_settings
+from ..env.offline.corpus import Corpus
 from ..policy.checkpoint import read_card
 from ..policy.hardware import choose_device, uses_bf16
 from ..reward.selection import NO_ANSWER_MARGIN

@@ -9,8 +9,8 @@ from ..data.importers.questions import read_questions
 from ..data.records import Answer, Comparison, Episode
 from ..data.runtime.progress import note
 from ..data.splits import question_id, split_questions
-from ..env.lookup import with_short_answer_as_gold
-from ..env.pages import media_type
+from ..env.demos.lookup import with_short_answer_as_gold
+from ..env.pages.convert import media_type
 from .cited_answers import CitedAnswers
 from .comparisons import can_judge
 from .demonstrations import read_demonstrations, require_view

@@ -9,10 +9,10 @@ from ..data.importers import detect_kind, iter_answers
 from ..data.importers.squad import is_squad
 from ..data.importers.tables import QUESTION
 from ..data.runtime.progress import note
-from ..env.folders import is_packed
-from ..env.pages import TEXT, media_type
-from ..env.warc import is_warc
-from ..env.zim import is_zim
+from ..env.offline.folders import is_packed
+from ..env.offline.warc import is_warc
+from ..env.offline.zim import is_zim
+from ..env.pages.convert import TEXT, media_type
 
 Sources = dict[str, list[str]]
 

@@ -15,11 +15,11 @@ from ..data.runtime.checkpoints import Checkpoints
 from ..data.runtime.progress import note
 from ..data.runtime.ranks import on_main
 from ..data.runtime.stage import locked, run_stage
-from ..env.build import SKIPPED, build_corpus
-from ..env.corpus import Corpus
-from ..env.derive import derive_demonstrations
+from ..env.demos.derive import derive_demonstrations
+from ..env.offline.build import SKIPPED, build_corpus
+from ..env.offline.corpus import Corpus
+from ..env.offline.quote_web import build_quote_web
 from ..env.offline.reranker import load_reranker
-from ..env.quote_web import build_quote_web
 from ..env.webs import open_web
 from ..evaluation.judges import local_judge
 from ..policy.checkpoint import check_policy, check_reward_backbone, load_config, load_tokenizer

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ...data.files import read_records
 from ...data.records import Page, Question
-from ...env.corpus import Corpus
-from ...env.semantic import SemanticCorpus
-from ...env.terms import stems
+from ...env.offline.corpus import Corpus
+from ...env.offline.semantic import SemanticCorpus
+from ...env.offline.terms import stems
 from ...env.web import Web
 
 EXAMPLES = 4

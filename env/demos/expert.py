@@ -18,8 +18,8 @@ from ..offline.lists import Claim, claims, states
 from ..offline.passages import Passage, passages, shortlist, with_title
 from ..offline.ranking import rank
 from ..offline.reranker import DEFAULT_RERANKER, load_reranker
+from ..offline.terms import keywords, query_terms, stems
 from ..reserved import one_line, swap_reserved
-from ..terms import keywords, query_terms, stems
 from ..web import Web
 
 EXPERT_BROWSER = BrowserSettings(

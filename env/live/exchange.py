@@ -20,7 +20,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from urllib3.util import parse_url
 
-from ..pages import TOO_LARGE
+from ..pages.convert import TOO_LARGE
 from ..web import PageError
 from .addresses import resolve
 from .background import in_background

@@ -10,7 +10,7 @@ import requests
 from protego import Protego
 
 from ...data.records import Page
-from ..pages import MAX_BYTES, downloaded_page
+from ..pages.convert import MAX_BYTES, downloaded_page
 from ..web import PageError, domain
 from .addresses import PrivateAddress
 from .background import SharedCalls

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ...data.errors import UserError
 from ...data.runtime.progress import note
-from ..pages import MAX_BYTES
+from ..pages.convert import MAX_BYTES
 from ..web import PageError, WebUnavailable
 from .addresses import EVERYTHING
 from .exchange import PassingError, exchange, prepare

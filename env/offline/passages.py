@@ -12,9 +12,9 @@ from ...data.records import Page
 from ...data.text import sentence_spans
 from ..document import whole_words
 from ..matching import Span
-from ..snippets import rarity
-from ..terms import as_indexed, query_terms, stems
 from .lists import MAX_HEADING_CHARS, is_sentence, list_spans, states
+from .snippets import rarity
+from .terms import as_indexed, query_terms, stems
 
 MAX_SENTENCE_CHARS = 600  # a longer one is read in parts
 MAX_LINKED = 0.6  # of a line that is not a sentence; more makes it an entry of a menu

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...data.records import BrowserSettings, Page, SearchResult
-from ..corpus import Corpus
 from ..live.background import in_background
 from ..live.web import LiveWeb
 from ..reserved import safe_page, swap_reserved
-from ..semantic import SemanticCorpus
-from ..terms import query_terms
 from ..web import PageError, Web, is_blocked
+from .corpus import Corpus
 from .lists import states
 from .passages import Passage, passages, shortlist
 from .reranker import Reranker, load_reranker
+from .semantic import SemanticCorpus
+from .terms import query_terms
 from .without import Without
 
 CORPUS_CANDIDATES = 16

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ...env.terms import query_terms, stems
+from ...env.offline.terms import query_terms, stems
 from ..checks import Check
 from .premise import premise
 from .reader import Reader

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ...data.text import sentences
-from ...env.terms import query_terms
+from ...env.offline.terms import query_terms
 from ..checks import Check
 
 WHOLE_CHARS = 1300  # two quotes fit

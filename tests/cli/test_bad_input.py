@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from webgpt.env import pages, sources
+from webgpt.env.offline import sources
+from webgpt.env.pages import convert as pages
 
 LIMIT = 1000  # bytes in a page, for these tests
 SQUAD = '{"data": [{"paragraphs": [%s]}]}'

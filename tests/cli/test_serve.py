@@ -20,9 +20,9 @@ from webgpt.cli.ask.examples import from_titles
 from webgpt.cli.ask.server import Server
 from webgpt.cli.systems import Choice
 from webgpt.data.records import Episode, Page, Reference, SearchResult
-from webgpt.env.corpus import Corpus, write_corpus
 from webgpt.env.live.folder import create_live_web
 from webgpt.env.live.web import LiveWeb
+from webgpt.env.offline.corpus import Corpus, write_corpus
 from webgpt.env.web import WebUnavailable
 from webgpt.labeling.server import listen
 from webgpt.policy import Actor

@@ -5,7 +5,7 @@ import pytest
 from webgpt.data.records import Link, Page, SearchResult
 from webgpt.env import Corpus, PageError, build_corpus
 from webgpt.env.offline import reranker
-from webgpt.env.terms import query_terms
+from webgpt.env.offline.terms import query_terms
 
 
 class ListedWeb:

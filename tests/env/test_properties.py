@@ -9,8 +9,8 @@ from webgpt.data import BrowserSettings, Episode
 from webgpt.data.records import Link, Page
 from webgpt.env import Browser, answer_prompt, check_replay
 from webgpt.env.document import Document
-from webgpt.env.html import html_page
-from webgpt.env.pages import HTML, MARKDOWN, TEXT, make_page
+from webgpt.env.pages.convert import HTML, MARKDOWN, TEXT, make_page
+from webgpt.env.pages.html.page import html_page
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from webgpt.env import Browser, Corpus
 from webgpt.env.browser import Choices
-from webgpt.env.derive import derive_demonstrations
+from webgpt.env.demos.derive import derive_demonstrations
 from webgpt.env.replay import replay
 from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
 from webgpt.policy.grammar import Guide, command_grammar, sentence_grammar

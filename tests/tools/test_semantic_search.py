@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from webgpt.data import UserError
 from webgpt.env import Corpus, build_corpus, open_web
-from webgpt.env.semantic import PASSAGE_CHARS, passage_spans
+from webgpt.env.offline.semantic import PASSAGE_CHARS, passage_spans
 
 HEAT = "Heat moves from a warm body to a cold one, and the air above it begins to rise" + " up" * 70
 PAGES = {

@@ -4,7 +4,7 @@ from transformers import AutoModelForCausalLM
 
 from webgpt.data import UserError, write_records
 from webgpt.env import Corpus
-from webgpt.env.derive import derive_demonstrations
+from webgpt.env.demos.derive import derive_demonstrations
 from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
 from webgpt.policy.prompts import Prompt
 from webgpt.training import BCSettings, train_bc

@@ -2,7 +2,7 @@ import pytest
 
 from webgpt.data import Episode, UserError, read_records, split_questions, write_records
 from webgpt.env import Corpus
-from webgpt.env.derive import derive_demonstrations
+from webgpt.env.demos.derive import derive_demonstrations
 from webgpt.training import load_recipe, run_pipeline
 from webgpt.training.pipeline import Pipeline
 

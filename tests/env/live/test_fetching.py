@@ -12,10 +12,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from webgpt.env import Browser, PageError
-from webgpt.env.fetch import download_page
 from webgpt.env.live import fetcher
 from webgpt.env.live.settings import FetchSettings
-from webgpt.env.pages import MAX_BYTES
+from webgpt.env.live.single_page import download_page
+from webgpt.env.pages.convert import MAX_BYTES
 
 MB = 1024**2
 HEAD = b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n"

@@ -1,0 +1,206 @@
+"""Which part of a page to show: its article if it has one, and otherwise all of it."""
+
+import re
+from copy import deepcopy
+
+import lxml.html
+import readability
+from lxml.html import HtmlElement
+
+from .asides import drop_asides
+from .claims import Claims
+from .clutter import drop_surroundings, is_remark
+from .tree import BLOCKS, DATA_TABLE, HEADINGS, Size, Sizes, drop, measure, text_of, within
+
+SHORT_TEXT = 400  # too little to be worth cutting from a page
+LONG_TEXT = 1000  # enough to be an article, on a page that does not call itself one
+FEW_LINKS = 15
+
+_LANDMARKS = """.//*[self::nav or self::aside or self::footer or @role='navigation'
+    or self::header[not(ancestor::article or ancestor::main)]
+    [.//a[not(starts-with(@href, '#'))]]]"""
+_HOLD_LINES = HEADINGS | {"li", "dt", "dd", "pre", "ul", "ol", "dl", DATA_TABLE}
+
+
+def main_content(body: HtmlElement, url: str, title: str, claims: Claims) -> HtmlElement:
+    """The article is cut from a copy, so that the whole page is there to fall back on."""
+    is_story, declared, is_thread = claims
+    page = deepcopy(body)
+    _mark_paragraphs(page)
+    sizes = measure(page)
+    whole = sizes[page]
+    rest = whole.text - sum(sizes[each].text for each in _landmarks(page))
+    if (whole.text if is_story else rest) < 2 * SHORT_TEXT:
+        return _without_landmarks(body) if rest >= SHORT_TEXT else body
+
+    drop_surroundings(page, sizes, claims)
+    sizes = measure(page)
+    if is_thread:  # every post counts, however short it is beside the longest
+        article = next(filter(_is_main, page.iter()), page)
+    else:
+        article = _find_article(page, sizes, is_story)
+    if article is not None:
+        _add_declared(article, page, declared)
+        drop_asides(article, sizes, url, is_story)
+        _drop_title(article, title)
+        if _is_enough(measure(article)[article], whole, url, is_story):
+            return article
+    is_made_of_links = whole.link_density > 0.3 or rest < SHORT_TEXT
+    return body if is_made_of_links or _is_home(url) else _without_landmarks(body)
+
+
+def _is_enough(article: Size, page: Size, url: str, is_story: bool) -> bool:
+    """A page made of links has a paragraph or two as well, which must not pass for its article."""
+    if is_story:
+        return article.prose >= SHORT_TEXT / 4
+    is_nearly_all = page.text - article.text < SHORT_TEXT
+    if is_nearly_all or (_is_home(url) and page.links > FEW_LINKS):
+        return False
+    is_prose = article.link_density < 0.3 or article.text > page.text / 2
+    return is_prose and article.prose >= (LONG_TEXT if page.links > FEW_LINKS else SHORT_TEXT / 2)
+
+
+def _is_home(url: str) -> bool:
+    return bool(re.fullmatch(r"https?://[^/?]+(/|/index\.\w+)?", url))
+
+
+def _outermost(elements: list[HtmlElement]) -> list[HtmlElement]:
+    among = set(elements)
+    return [each for each in elements if among.isdisjoint(each.iterancestors())]
+
+
+def _landmarks(body: HtmlElement) -> list[HtmlElement]:
+    return _outermost([each for each in body.xpath(_LANDMARKS) if not is_remark(each)])
+
+
+def _without_landmarks(body: HtmlElement) -> HtmlElement:
+    for element in _landmarks(body):
+        drop(element)
+    return body
+
+
+def _mark_paragraphs(body: HtmlElement) -> None:
+    """Make each run of text a `p`, and nothing else, since those are what readability scores."""
+    holders: set[HtmlElement] = set()  # of blocks
+    for element in reversed(list(body.iter())):
+        if element in holders or element.tag in BLOCKS or element.tag == DATA_TABLE:
+            holders.add(element.getparent())
+    skipped = within(body, "pre", DATA_TABLE)
+    for code in [each for each in skipped if each.tag == "pre"]:
+        if code.getparent() in skipped:  # or its text would be scored once for each level
+            code.tag = "div"
+    for element in list(body.iter()):
+        is_mixed = element in holders
+        if element in skipped or element.tag in _HOLD_LINES:
+            continue
+        if is_mixed or (element.tag in BLOCKS and len(element.findall("br")) > 2):
+            element.tag = "div" if element.tag in ("p", "blockquote") else element.tag
+            _wrap_runs(element, holders)
+        elif element.tag in ("div", "blockquote", "section", "center"):
+            element.tag = "p"
+
+
+def _wrap_runs(parent: HtmlElement, holders: set[HtmlElement]) -> None:
+    paragraph, after_break = None, False
+
+    def begin(text: str | None) -> HtmlElement:
+        new = lxml.html.Element("p")
+        new.text = text
+        return new
+
+    children = list(parent)
+    if parent.text and parent.text.strip():
+        paragraph, parent.text = begin(parent.text), None
+        parent.insert(0, paragraph)
+    for child in children:
+        has_tail = bool(child.tail and child.tail.strip())
+        is_block = child in holders or child.tag in BLOCKS or child.tag == DATA_TABLE
+        if is_block or (child.tag == "br" and after_break):
+            paragraph = None
+            if has_tail:
+                paragraph, child.tail = begin(child.tail), None
+                child.addnext(paragraph)
+        elif paragraph is not None or has_tail or child.text or len(child):
+            if paragraph is None:
+                paragraph = begin(None)
+                child.addprevious(paragraph)
+            paragraph.append(child)
+        after_break = child.tag == "br" and not has_tail
+
+
+class _Scorer(readability.Document):
+    """Readability's scores, on our tree. Its clean-up would drop tables, lists and links."""
+
+    def __init__(self, page: HtmlElement, sizes: Sizes) -> None:
+        super().__init__("")
+        self.html, self._sizes = page, sizes
+
+    def get_link_density(self, elem: HtmlElement) -> float:
+        return self._sizes[elem].link_density if elem in self._sizes else 0.0
+
+
+def _find_article(page: HtmlElement, sizes: Sizes, is_story: bool) -> HtmlElement | None:
+    """An article is often split among several wrappers, of which readability picks one."""
+    scorer = _Scorer(page, sizes)
+    best = scorer.select_best_candidate(scorer.score_paragraphs())
+    if best is None:
+        return None
+    article = best["elem"]
+    for level, outer in enumerate([article, *article.iterancestors()]):
+        added = sizes[outer].text - sizes[article].text
+        paragraphs = sizes[outer].paragraphs - sizes[article].paragraphs
+        adds_prose = paragraphs > 0.25 * sizes[article].text and paragraphs > 0.6 * added
+        is_near = added and not is_story and level <= 2
+        if adds_prose or (is_near and _adds_data(outer, article, sizes)):
+            article = outer
+        if _is_main(outer) or (outer.tag == "article" and is_story):
+            return outer if not is_story or _adds_data(outer, article, sizes) else article
+    return article
+
+
+def _is_main(element: HtmlElement) -> bool:
+    return element.tag == "main" or element.get("role") == "main"
+
+
+def _adds_data(outer: HtmlElement, article: HtmlElement, sizes: Sizes) -> bool:
+    """Whether the rest of `outer` is mostly lists, tables and code, which readability ignores."""
+    inside, data, headings = set(article.iter()), 0, 0
+    for element in _outermost(list(outer.iter("ul", "ol", "dl", "pre", DATA_TABLE, *HEADINGS))):
+        size = sizes[element]
+        if element in inside or article in element.iter(article.tag):
+            continue
+        if element.tag in HEADINGS:
+            headings += size.text
+        elif element.tag in ("pre", DATA_TABLE) or size.link_density < 0.3:
+            data += size.text
+    return data > (sizes[outer].text - sizes[article].text - headings) / 2
+
+
+def _add_declared(article: HtmlElement, page: HtmlElement, declared: str) -> None:
+    """Paragraphs before the article, such as its lead, that the page declares to be part of it."""
+    opening = _letters(declared[:LONG_TEXT])
+    leads = []
+    for element in page.iter() if opening else ():
+        if element is article:
+            break
+        letters = _letters(element.text_content()) if element.tag == "p" else ""
+        if len(letters) > 60 and letters in opening:
+            opening = opening.replace(letters, "")
+            leads.append(element)
+    shown = _letters(article.text_content()[: 5 * LONG_TEXT]) if leads else ""
+    for lead in reversed(leads):
+        if _letters(lead.text_content()) not in shown:
+            lead.tail, article.text = article.text, None
+            article.insert(0, lead)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W+", "", text)
+
+
+def _drop_title(article: HtmlElement, title: str) -> None:
+    """The browser shows the title above the page."""
+    for heading in list(article.iter("h1", "h2"))[:2]:
+        text = text_of(heading)
+        if len(text) > len(title) / 3 and text.casefold() in title.casefold():
+            drop(heading)
