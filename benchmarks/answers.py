@@ -31,7 +31,7 @@ from webgpt.evaluation.judges import load_judge
 from webgpt.evaluation.judges.entailment import EntailmentJudge
 from webgpt.evaluation.metrics import bootstrap, copy_rate, correct, word_count
 from webgpt.evaluation.rag import TOGETHER
-from webgpt.policy.journal import Journal
+from webgpt.policy.remote.journal import Journal
 
 SECOND_JUDGE = "facebook/bart-large-mnli"
 PEOPLE_JUDGED = 30  # their answers are long, and this judge is slow

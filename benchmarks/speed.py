@@ -27,10 +27,10 @@ from webgpt.data import read_questions
 from webgpt.data.runtime.progress import note
 from webgpt.env import Corpus
 from webgpt.policy import Actor, Policy
-from webgpt.policy.packed import use_packed_weights
-from webgpt.policy.trainer import trainer_arguments
-from webgpt.policy.tree import KeyValueCache, TokenTree
-from webgpt.policy.tuning import blocks_of, tune
+from webgpt.policy.engine.onednn import use_packed_weights
+from webgpt.policy.engine.tree import KeyValueCache, TokenTree
+from webgpt.policy.fitting.trainer import trainer_arguments
+from webgpt.policy.fitting.tuning import blocks_of, tune
 from webgpt.training import load_recipe
 from webgpt.training.bc import CloningTrainer, examples, training_row
 from webgpt.training.demonstrations import read_demonstrations

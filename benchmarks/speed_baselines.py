@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, GenerationConfig, LogitsProcessorList
 
+from webgpt.policy.fitting.tuning import trainable, tune
 from webgpt.policy.hardware import place
 from webgpt.policy.model import Policy
 from webgpt.policy.rollouts import Rollout
 from webgpt.policy.settings import TuningSettings
-from webgpt.policy.tuning import trainable, tune
 from webgpt.policy.turns import Turn, log_softmax
 from webgpt.training.advantages import clipped_loss, gae, token_rewards
 from webgpt.training.rl_settings import PPOSettings

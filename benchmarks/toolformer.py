@@ -24,7 +24,7 @@ from webgpt.data.runtime.stage import read_manifest
 from webgpt.data.splits import question_id
 from webgpt.evaluation.metrics import RESAMPLES, bootstrap
 from webgpt.policy import Policy
-from webgpt.policy.tree import TokenTree
+from webgpt.policy.engine.tree import TokenTree
 from webgpt.tools import Toolbox, calculator
 from webgpt.tools.inline_decoding import InlineSettings, bracket_tokens, generate
 from webgpt.training.toolformer import ToolformerSettings, fine_tune

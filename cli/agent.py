@@ -73,7 +73,7 @@ def agent(
     """
     from ..data.files import validate
     from ..data.records import Question
-    from ..policy.remote import is_remote
+    from ..policy.remote.client import is_remote
     from ..tools.agent import Agent, AgentSettings, open_model
     from ..tools.agent.trace import append_trace, check_trace_file
 

@@ -107,7 +107,7 @@ def answer(
 def _write_demonstrations(path: Path, episodes: list["Episode"]) -> None:
     from ..data.files import write_records
     from ..data.runtime.progress import note
-    from ..policy.prompted import as_demonstration
+    from ..policy.remote.prompted import as_demonstration
 
     kept = [each for each in map(as_demonstration, episodes) if each]
     if not kept:

@@ -20,7 +20,7 @@ from ..env.webs import open_web
 from ..evaluation.judges import local_judge
 from ..evaluation.rag import RagSettings
 from ..policy.checkpoint import CONFIG, check_model, read_card
-from ..policy.remote import is_remote
+from ..policy.remote.client import is_remote
 from ..training.run_folder import RUN_FILE
 
 Kind = Literal["a run", "a policy", "a reward model"]

@@ -51,7 +51,7 @@ def compare(
     from ..data.records import FORMAT_VERSION
     from ..evaluation import paired, results
     from ..evaluation.pairing import blinded, pair_up, read_system
-    from ..policy.remote import RemoteModel, is_remote
+    from ..policy.remote.client import RemoteModel, is_remote
     from . import checks
 
     if sum(map(bool, (reward, judge, project))) != 1:
@@ -129,7 +129,7 @@ def queue(
     from ..data.files import write_records
     from ..evaluation.pairing import blinded, read_system
     from ..labeling import add_pairs
-    from ..policy.journal import digest
+    from ..policy.remote.journal import digest
 
     rivals: dict[str, list[Answer]] = {}
     if demonstrations:

@@ -53,7 +53,7 @@ def score(
     from ..data.runtime.progress import note
     from ..evaluation import score_answers, write_score_view
     from ..evaluation.gold import find_golds
-    from ..policy.remote import is_remote
+    from ..policy.remote.client import is_remote
 
     if base_url and not is_remote(judge or ""):
         raise UserError("--base-url needs --judge openai:NAME")
@@ -88,7 +88,7 @@ def open_judge(name: str | None, base_url: str | None) -> "Judge | None":
     """What `--judge` names. Its weights load only when they are needed."""
     from ..evaluation import DEFAULT_JUDGE, load_judge
     from ..evaluation.judges import local_judge
-    from ..policy.remote import is_remote
+    from ..policy.remote.client import is_remote
     from . import checks
 
     if (name := name or DEFAULT_JUDGE) == "none":

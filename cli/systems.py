@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..data.records import BrowserSettings, Episode
     from ..evaluation.answerer import Answerer, Watcher
     from ..evaluation.rag import RagSettings
-    from ..policy.remote import RemoteModel
+    from ..policy.remote.client import RemoteModel
 
 RunOption = Annotated[Path | None, typer.Option(help="A folder made by `webgpt run`.")]
 ModelOption = Annotated[
@@ -92,7 +92,7 @@ class Choice:
 
     @property
     def model_browses(self) -> bool:
-        from ..policy.remote import is_remote
+        from ..policy.remote.client import is_remote
 
         return self.browse == "model" if self.browse else is_remote(self.model or "")
 
@@ -164,7 +164,7 @@ class System:
         from ..data.runtime.progress import note, progress
         from ..env.browser import is_command
         from ..evaluation.answerer import QUIET
-        from ..policy.journal import Journal
+        from ..policy.remote.journal import Journal
 
         def draft(batch: Sequence[str]) -> list[Episode]:
             pools = self.answerer.draft(batch, self.n, self.seed, watcher or QUIET)
@@ -218,8 +218,8 @@ def _open_rag(choice: Choice, interactive: bool) -> System:
     from ..env.webs import open_web
     from ..evaluation.rag import TOGETHER, Rag
     from ..policy.checkpoint import read_card
-    from ..policy.prompted import RemoteWriter
-    from ..policy.remote import is_remote
+    from ..policy.remote.client import is_remote
+    from ..policy.remote.prompted import RemoteWriter
 
     settings, corpus, n = choice.settings(), choice.web(), choice.n or 1
     # A remote model that browses alone, unchecked, starts without torch.

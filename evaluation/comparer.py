@@ -5,7 +5,7 @@ import re
 from ..data.records import Answer, Comparison
 from ..env.observation import answer_prompt
 from ..env.reserved import swap_reserved
-from ..policy.remote import RemoteModel, RequestRefused
+from ..policy.remote.client import RemoteModel, RequestRefused
 
 MAX_TOKENS = 1024
 

@@ -9,8 +9,8 @@ from typing import Any
 from ..data.intervals import wilson_bounds
 from ..data.records import Comparison
 from ..data.splits import question_id
-from ..policy.journal import Journal, digest
-from ..policy.remote import RemoteModel
+from ..policy.remote.client import RemoteModel
+from ..policy.remote.journal import Journal, digest
 from .comparer import PROMPT, compare_remotely
 from .metrics import Estimate, is_answered, mean, word_count
 from .pairing import Pair, blinded, content

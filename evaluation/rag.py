@@ -18,8 +18,8 @@ from ..env.demos.expert import EXPERT_BROWSER, Expert, ExpertSettings, Point, as
 from ..env.web import Web
 from ..env.webs import open_web
 from ..policy.checkpoint import read_card
-from ..policy.prompted import PROMPTED_BROWSER, Outline, RemoteWriter
-from ..policy.remote import RemoteModel, is_remote
+from ..policy.remote.client import RemoteModel, is_remote
+from ..policy.remote.prompted import PROMPTED_BROWSER, Outline, RemoteWriter
 from ..policy.settings import HardwareSettings
 from .answerer import Answerer, Pool, Threshold, Watcher
 from .judges import DEFAULT_JUDGE, load_judge

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..data.runtime.modules import on_first_use
-from .remote import RemoteError, RemoteModel, is_remote
+from .remote.client import RemoteError, RemoteModel, is_remote
 from .settings import HardwareSettings, SamplerSettings
 
 if TYPE_CHECKING:

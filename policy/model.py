@@ -12,14 +12,14 @@ from transformers import AutoModelForCausalLM
 from ..data.errors import UserError
 from ..data.runtime.progress import note
 from ..data.runtime.ranks import is_main
-from .attention import ATTENTION
 from .checkpoint import check_policy, load_tokenizer, pretrained, read_card
+from .engine.attention import ATTENTION
+from .engine.onednn import use_packed_weights
+from .engine.tree import KeyValueCache, TokenTree, read_trees
+from .fitting.tuning import save_model
 from .grammar import ActionCodec
 from .hardware import choose_device, is_sharded, place, uses_bf16
-from .packed import use_packed_weights
 from .settings import HardwareSettings
-from .tree import KeyValueCache, TokenTree, read_trees
-from .tuning import save_model
 
 
 class Policy:

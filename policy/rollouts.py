@@ -15,13 +15,13 @@ from ..data.text import CITATION, strip_citations, words
 from ..env.browser import Browser
 from ..env.live.pacing import Pacer
 from ..env.web import Web
+from .engine.sampler import PromptMemory, sample_turns
+from .engine.vllm import connect
+from .fitting.tuning import plain_weights
 from .model import Policy
 from .prompts import next_prompt
-from .sampler import PromptMemory, sample_turns
 from .settings import SamplerSettings
-from .tuning import plain_weights
 from .turns import Turn
-from .vllm import connect
 
 Watcher = Callable[[int, Browser], None]
 

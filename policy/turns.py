@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .engine.tree import TokenTree, common_prefix
 from .grammar import unpack
 from .model import Policy
-from .tree import TokenTree, common_prefix
 
 MAX_DECISIONS = 1024  # in a pack
 

@@ -17,12 +17,12 @@ from ..env.browser import Browser
 from ..env.demos.expert import Point, as_answer
 from ..env.offline.lists import Claim, claims
 from ..env.offline.terms import query_terms
+from .engine.sampler import PromptMemory, sample_turns
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
-from .prompted import Outline, browsing_message, guessing_message
 from .prompts import Prompt, next_prompt
+from .remote.prompted import Outline, browsing_message, guessing_message
 from .rollouts import Watcher, tidy_answer
-from .sampler import PromptMemory, sample_turns
 from .settings import HardwareSettings, SamplerSettings
 
 GREEDY = 1e-4  # the sampler divides by the temperature

@@ -13,14 +13,14 @@ from ..data.errors import UserError
 from ..data.records import Comparison
 from ..data.runtime.checkpoints import Checkpoints
 from ..data.runtime.progress import note
-from ..policy.log import Trackers
+from ..policy.fitting.log import Trackers
+from ..policy.fitting.trainer import Selection, run_trainer, trainer_arguments
+from ..policy.fitting.tuning import tune
 from ..policy.settings import HardwareSettings
-from ..policy.trainer import Selection, run_trainer, trainer_arguments
-from ..policy.tuning import tune
 from .evaluate import accuracy
-from .head import preference_loss
 from .model import RewardModel, Windows
 from .settings import RewardSettings
+from .signals.weights import preference_loss
 
 Pair = tuple[Windows, Windows, float]
 

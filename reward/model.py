@@ -30,12 +30,12 @@ from ..policy.checkpoint import (
     pretrained,
     read_card,
 )
+from ..policy.fitting.tuning import save_model
 from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
-from ..policy.tuning import save_model
-from .encoder import FOLDER, SentenceEncoder
-from .head import read_head
-from .signals import SIGNS, claims, query, signals
+from .signals.encoder import FOLDER, SentenceEncoder
+from .signals.measures import SIGNS, claims, query, signals
+from .signals.weights import read_head
 
 SCORING_BATCH = 16
 QUIET_BATCHES = 50  # fewer show no progress bar

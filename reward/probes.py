@@ -9,7 +9,7 @@ from ..data.citations import Statement, with_citations
 from ..data.records import Answer, Comparison
 from ..data.splits import question_id
 from ..data.text import strip_citations
-from .signals import claims
+from .signals.measures import claims
 
 _VERB = re.compile(r"\b(is|are|was|were|can|will)(?= )")
 

@@ -12,15 +12,15 @@ from ..data.runtime.checkpoints import Checkpoints, RuntimeSettings
 from ..data.runtime.progress import note
 from ..data.runtime.stage import run_stage
 from ..policy.checkpoint import as_input
-from ..policy.log import Trackers, write_log
+from ..policy.fitting.log import Trackers, write_log
 from ..policy.settings import HardwareSettings
-from .encoder import SentenceEncoder
 from .evaluate import accuracy
 from .finetune import finetune
-from .head import Head, fit_weights
 from .model import RewardModel, load_backbone
 from .probes import make_probes
 from .settings import RewardSettings
+from .signals.encoder import SentenceEncoder
+from .signals.weights import Head, fit_weights
 from .splits import Part, hold_out, select_part
 
 

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from ..data.errors import UserError
 from ..data.records import Record, Settings
+from ..policy.engine.tree import KeyValueCache, TokenTree
 from ..policy.grammar import ActionCodec, Constraint, unpack
 from ..policy.model import Policy
-from ..policy.tree import KeyValueCache, TokenTree
 from .inline import START, SYNTAXES, run_call
 from .tool import ToolError
 from .toolbox import Toolbox

@@ -8,12 +8,12 @@ from typing import TypeVar
 from torch import Tensor
 
 from ..data.runtime.ranks import gather
+from ..policy.engine.sampler import TOKENS_PER_PASS
+from ..policy.fitting.tuning import Trunk
 from ..policy.grammar import is_free_text
 from ..policy.hardware import is_sharded
 from ..policy.model import Policy
 from ..policy.rollouts import Rollout
-from ..policy.sampler import TOKENS_PER_PASS
-from ..policy.tuning import Trunk
 from ..policy.turns import Decision, Turn, decision_slots, packs
 from .rl_settings import RLSettings
 

@@ -19,13 +19,13 @@ from ..data.runtime.ranks import on_main, world_size
 from ..data.runtime.stage import run_stage
 from ..env.replay import replay
 from ..policy.checkpoint import as_input
-from ..policy.log import Trackers, write_log
+from ..policy.engine.tree import TokenTree, read_trees
+from ..policy.fitting.log import Trackers, write_log
+from ..policy.fitting.trainer import Selection, run_trainer, trainer_arguments
+from ..policy.fitting.tuning import tune
 from ..policy.model import Policy
 from ..policy.prompts import Prompt, next_prompt
 from ..policy.settings import GRAMMAR, HardwareSettings, SamplerSettings
-from ..policy.trainer import Selection, run_trainer, trainer_arguments
-from ..policy.tree import TokenTree, read_trees
-from ..policy.tuning import tune
 from .demonstrations import read_demonstrations, require_view
 from .settings import BCSettings
 

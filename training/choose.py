@@ -13,7 +13,7 @@ from ..data.runtime.progress import note
 from ..data.runtime.ranks import on_main
 from ..data.runtime.stage import run_stage
 from ..env.webs import open_web, web_as_input
-from ..policy.log import LOG, write_log
+from ..policy.fitting.log import LOG, write_log
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..policy.settings import HardwareSettings, SamplerSettings

@@ -16,12 +16,12 @@ from ..env.offline.reranker import DEFAULT_RERANKER
 from ..evaluation.judges import local_judge
 from ..evaluation.rag import TOGETHER
 from ..policy.checkpoint import check_policy, check_reward_backbone
+from ..policy.engine.sampler import TOKENS_PER_PASS
+from ..policy.engine.vllm import CONCURRENCY
 from ..policy.hardware import choose_device, uses_bf16
-from ..policy.remote import is_remote
-from ..policy.sampler import TOKENS_PER_PASS
+from ..policy.remote.client import is_remote
 from ..policy.settings import TrainerSettings, TuningSettings
 from ..policy.turns import MAX_DECISIONS
-from ..policy.vllm import CONCURRENCY
 from ..reward.model import SCORING_BATCH
 from .batch import MAX_TOKENS
 from .memory import FP32, Footprint, Machine, Parts

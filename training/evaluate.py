@@ -23,7 +23,7 @@ from ..evaluation.rag import TOGETHER, Rag
 from ..evaluation.report import write_report
 from ..evaluation.scoring import score_answers
 from ..policy.checkpoint import as_input
-from ..policy.log import LOG
+from ..policy.fitting.log import LOG
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..reward.model import RewardModel, load_backbone

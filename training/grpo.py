@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ..policy.log import Row
+from ..policy.fitting.log import Row
 from .advantages import centred, clipped_loss, k3, less_branch_means
 from .learner import Experience, Learner
 from .rl_settings import GRPOSettings

@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from ..data.runtime.ranks import gather
-from ..policy.log import Row
+from ..policy.fitting.log import Row
+from ..policy.fitting.tuning import tune
 from ..policy.model import Policy
 from ..policy.rollouts import Rollout
-from ..policy.tuning import tune
 from ..policy.turns import Scores, score_turns
 from .advantages import bounded_exp, k3
 from .batch import Batch, Minibatch

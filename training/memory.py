@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from ..policy.checkpoint import load_config
-from ..policy.sampler import TOKENS_PER_PASS
+from ..policy.engine.sampler import TOKENS_PER_PASS
+from ..policy.fitting.tuning import trainable, tune
 from ..policy.settings import TuningSettings
-from ..policy.tuning import trainable, tune
 
 Parts = dict[str, float]  # bytes, by what holds them
 

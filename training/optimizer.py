@@ -9,10 +9,10 @@ from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor
 
 from ..data.runtime.ranks import world_size
+from ..policy.fitting.tuning import blocks_of, trainable, unsharded
+from ..policy.fitting.weights import GradientGuard
 from ..policy.hardware import is_sharded
 from ..policy.model import Policy
-from ..policy.tuning import blocks_of, trainable, unsharded
-from ..policy.weights import GradientGuard
 
 MAX_GRADIENT_NORM = 1.0
 

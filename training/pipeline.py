@@ -23,12 +23,12 @@ from ..env.offline.reranker import load_reranker
 from ..env.webs import open_web
 from ..evaluation.judges import local_judge
 from ..policy.checkpoint import check_policy, check_reward_backbone, load_config, load_tokenizer
+from ..policy.engine.vllm import connect
+from ..policy.fitting.log import check_trackers
 from ..policy.hardware import choose_device
-from ..policy.log import check_trackers
 from ..policy.model import Policy
-from ..policy.remote import RemoteModel, is_remote
+from ..policy.remote.client import RemoteModel, is_remote
 from ..policy.rollouts import Actor
-from ..policy.vllm import connect
 from ..reward.train import train_reward
 from .bc import train_bc
 from .choose import choose_epoch

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..policy.log import Row
+from ..policy.fitting.log import Row
 from .advantages import clipped_loss, gae, less_branch_means, moments, normalized, token_rewards
 from .batch import Minibatch
 from .learner import Experience, Learner, total

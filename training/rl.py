@@ -18,12 +18,12 @@ from ..data.runtime.stage import run_stage
 from ..data.splits import question_id
 from ..env.webs import open_web, web_as_input
 from ..policy.checkpoint import as_input, read_card
+from ..policy.fitting.log import Trackers
+from ..policy.fitting.tuning import unsharded
 from ..policy.hardware import is_sharded
-from ..policy.log import Trackers
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..policy.settings import HardwareSettings, SamplerSettings
-from ..policy.tuning import unsharded
 from .grpo import GRPO
 from .learner import Learner
 from .ppo import PPO

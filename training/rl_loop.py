@@ -15,9 +15,9 @@ from ..data.runtime.checkpoints import Checkpoints, Stopped, stop_was_asked, sto
 from ..data.runtime.progress import note, progress
 from ..data.runtime.ranks import gather, pooled, rank, together, world_size
 from ..env.web import WebUnavailable
-from ..policy.log import Row, Trackers, write_log
+from ..policy.fitting.log import Row, Trackers, write_log
+from ..policy.fitting.weights import KeptWeights, load_state, save_state
 from ..policy.rollouts import Actor, Rollout
-from ..policy.weights import KeptWeights, load_state, save_state
 from .learner import Learner
 from .scorers import Scorer
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from ..policy.log import Row
+from ..policy.fitting.log import Row
 from ..policy.rollouts import Rollout
 from ..reward.selection import with_floor
 from .learner import Experience, Learner

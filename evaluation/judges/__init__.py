@@ -2,7 +2,7 @@
 
 from ...data.download import cache_folder
 from ...data.errors import UserError
-from ...policy.remote import is_remote
+from ...policy.remote.client import is_remote
 from ..checks import Judge
 from .cache import CachedJudge
 from .entailment import EntailmentJudge

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from ...data.runtime.progress import note
-from ...policy.remote import RemoteError, RemoteModel, RequestRefused
+from ...policy.remote.client import RemoteError, RemoteModel, RequestRefused
 from ..checks import Check
 
 PROMPT = """Decide whether the passages, taken together, fully support the statement.

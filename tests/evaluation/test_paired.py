@@ -8,7 +8,7 @@ import pytest
 from webgpt.data import Answer, Comparison, Question
 from webgpt.evaluation import paired
 from webgpt.evaluation.gold import find_golds
-from webgpt.policy.remote import RemoteModel
+from webgpt.policy.remote.client import RemoteModel
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from webgpt.env import Browser, Corpus, build_corpus, check_replay
 from webgpt.evaluation import Rag, RagSettings
 from webgpt.evaluation.answerer import QUIET
 from webgpt.policy import writer
-from webgpt.policy.journal import Journal
-from webgpt.policy.prompted import browsing_message
+from webgpt.policy.remote.journal import Journal
+from webgpt.policy.remote.prompted import browsing_message
 
 QUESTION = "Why do otters hold hands?"
 FACTS = [

@@ -8,7 +8,7 @@ from transformers import BertConfig
 from webgpt.data import Comparison, UserError, write_records
 from webgpt.policy import HardwareSettings
 from webgpt.policy.checkpoint import read_card
-from webgpt.policy.trainer import Selection
+from webgpt.policy.fitting.trainer import Selection
 from webgpt.reward import RewardModel, crossval, recommended_settings
 from webgpt.reward.model import load_backbone
 

@@ -9,9 +9,9 @@ from webgpt.policy import HardwareSettings
 from webgpt.reward import RewardModel, RewardSettings, best_of_n, train_reward
 from webgpt.reward.evaluate import accuracy
 from webgpt.reward.finetune import encode_pairs
-from webgpt.reward.head import preference_loss
 from webgpt.reward.model import load_backbone
 from webgpt.reward.selection import with_floor
+from webgpt.reward.signals.weights import preference_loss
 
 FP32 = HardwareSettings(precision="fp32")
 

@@ -10,9 +10,9 @@ from safetensors.torch import load_file
 from webgpt.data import Question, UserError
 from webgpt.data.runtime.stage import MANIFEST
 from webgpt.policy import HardwareSettings, Policy
+from webgpt.policy.engine.tree import TokenTree
+from webgpt.policy.fitting.tuning import trainable, tune
 from webgpt.policy.settings import TuningSettings
-from webgpt.policy.tree import TokenTree
-from webgpt.policy.tuning import trainable, tune
 from webgpt.training import GRPOSettings
 from webgpt.training.scorers import load_scorer, reward_as_input
 

@@ -2,9 +2,9 @@
 
 from random import Random
 
+from ...policy.engine.sampler import PromptMemory, sample_turns
 from ...policy.model import Policy
 from ...policy.prompts import Prompt
-from ...policy.sampler import PromptMemory, sample_turns
 from ...policy.settings import SamplerSettings
 from ..markup import control_pattern, defused
 from . import functions, react

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...data.errors import UserError
 from ...data.records import Settings
-from ...policy.remote import RemoteModel, is_remote
+from ...policy.remote.client import RemoteModel, is_remote
 from ...policy.settings import HardwareSettings
 from ..tool import Tool
 from .trace import SILENCE, Form, Message, Step

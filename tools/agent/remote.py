@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ...policy.remote import RemoteModel
+from ...policy.remote.client import RemoteModel
 from ..markup import control_pattern, defused
 from . import functions, react
 from .models import Request, unless_cut

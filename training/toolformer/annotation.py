@@ -8,9 +8,9 @@ from typing import Any
 
 from ...data.errors import UserError
 from ...data.runtime.progress import note, progress
-from ...policy.journal import Journal, digest
+from ...policy.engine.tree import TokenTree
 from ...policy.model import Policy
-from ...policy.tree import TokenTree
+from ...policy.remote.journal import Journal, digest
 from ...tools.builtin import calendar
 from ...tools.inline import run_call
 from ...tools.tool import ToolError

@@ -10,8 +10,8 @@ because the model has not yet seen calls inside a text.
 
 from collections.abc import Sequence
 
+from ...policy.engine.tree import TokenTree
 from ...policy.model import Policy
-from ...policy.tree import TokenTree
 from ...tools.inline import write_call
 from .reading import Words, log_probs_at
 from .records import Call, Losses

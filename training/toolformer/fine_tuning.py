@@ -13,10 +13,10 @@ from ...data.runtime.progress import note
 from ...data.runtime.ranks import on_main
 from ...data.runtime.stage import run_stage
 from ...policy.checkpoint import as_input
-from ...policy.log import Trackers, write_log
+from ...policy.fitting.log import Trackers, write_log
+from ...policy.fitting.trainer import Selection, run_trainer, trainer_arguments
+from ...policy.fitting.tuning import tune
 from ...policy.model import Policy
-from ...policy.trainer import Selection, run_trainer, trainer_arguments
-from ...policy.tuning import tune
 from ...tools.inline import CARD, ToolCard
 from ...tools.inline_decoding import start_token
 from ..bc import IGNORED, cloning_trainer

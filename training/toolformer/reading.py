@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ...policy.engine.tree import TokenTree
 from ...policy.model import Policy
-from ...policy.tree import TokenTree
 from ...tools.inline_decoding import plain_tokens
 
 TOKENS_PER_PASS = {"cpu": 512, "cuda": 4096}

@@ -9,9 +9,9 @@ from random import Random
 import torch
 from torch import Tensor
 
+from ...policy.engine.tree import KeyValueCache, TokenTree
 from ...policy.grammar import Constraint, forced_token, unpack
 from ...policy.model import Policy
-from ...policy.tree import KeyValueCache, TokenTree
 from ...tools.inline import INPUT
 from ...tools.inline_decoding import spell, start_token
 from .prompting import annotation_prompt, call_grammar

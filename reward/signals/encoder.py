@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModel
 
-from ..data.errors import UserError
-from ..data.runtime.progress import progress
-from ..env.offline.embedding import mean_states
-from ..policy.checkpoint import load_tokenizer, pretrained
-from ..policy.hardware import place
+from ...data.errors import UserError
+from ...data.runtime.progress import progress
+from ...env.offline.embedding import mean_states
+from ...policy.checkpoint import load_tokenizer, pretrained
+from ...policy.hardware import place
 
 FOLDER = "sentence-encoder"  # inside a reward model's
 BATCH = 32

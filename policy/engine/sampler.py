@@ -10,12 +10,12 @@ from random import Random
 import torch
 from torch import Tensor
 
-from .grammar import forced_token, is_free_text
-from .model import Policy
-from .prompts import Prompt
-from .settings import SamplerSettings
+from ..grammar import forced_token, is_free_text
+from ..model import Policy
+from ..prompts import Prompt
+from ..settings import SamplerSettings
+from ..turns import Decision, Turn, log_softmax
 from .tree import KeyValueCache, TokenTree, common_prefix
-from .turns import Decision, Turn, log_softmax
 
 # Small passes stay in a processor's cache; a GPU wants large ones.
 TOKENS_PER_PASS = {"cpu": 640, "cuda": 16384}

@@ -4,9 +4,9 @@ import torch
 
 from webgpt.data import Answer, Comparison, Reference
 from webgpt.reward.evaluate import figures
-from webgpt.reward.head import fit_weights
 from webgpt.reward.probes import PROBES, make_probes
-from webgpt.reward.signals import FAULTS, QUALITIES, SIGNS, claims, signals
+from webgpt.reward.signals.measures import FAULTS, QUALITIES, SIGNS, claims, signals
+from webgpt.reward.signals.weights import fit_weights
 from webgpt.reward.splits import fold_of, select_part
 
 AIR = "Molecules of the air can scatter blue light in every direction."

@@ -13,10 +13,10 @@ from torch.distributed.checkpoint.api import CheckpointException
 from torch.distributed.checkpoint.state_dict_loader import load
 from torch.distributed.checkpoint.state_dict_saver import save
 
-from ..data.errors import UserError
-from ..data.files import read_json, write_text
-from ..data.runtime.progress import note
-from ..data.runtime.ranks import is_main
+from ...data.errors import UserError
+from ...data.files import read_json, write_text
+from ...data.runtime.progress import note
+from ...data.runtime.ranks import is_main
 
 MAX_BAD_GRADIENTS = 3  # in a row
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..data.records import BrowserSettings, Episode
-from ..data.text import citations
-from ..env.browser import Browser
-from ..env.demos.expert import Point
-from ..env.observation import answer_prompt
-from ..env.reserved import one_line
-from ..env.web import RecordedWeb
-from .remote import RemoteModel
+from ...data.records import BrowserSettings, Episode
+from ...data.text import citations
+from ...env.browser import Browser
+from ...env.demos.expert import Point
+from ...env.observation import answer_prompt
+from ...env.reserved import one_line
+from ...env.web import RecordedWeb
+from .client import RemoteModel
 from .replies import find_answer, find_command
 
 MAX_INVALID_CHARS = 200  # of a reply with no command, as the episode keeps it

@@ -22,11 +22,12 @@ from trl.generation import vllm_client
 from webgpt.data import BrowserSettings, Question, UserError, write_records
 from webgpt.data.files import read_json_lines
 from webgpt.env import Corpus
-from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings, vllm
+from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
 from webgpt.policy.checkpoint import read_card
+from webgpt.policy.engine import vllm
+from webgpt.policy.engine.sampler import sample_turns
 from webgpt.policy.grammar import answer_grammar, closing_grammar
 from webgpt.policy.prompts import Prompt
-from webgpt.policy.sampler import sample_turns
 from webgpt.policy.turns import score_turns
 from webgpt.training import GRPOSettings, load_recipe, train_rl
 

@@ -13,9 +13,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import Field
 
-from ..data.errors import UserError
-from ..data.files import validate
-from ..data.records import Settings
+from ...data.errors import UserError
+from ...data.files import validate
+from ...data.records import Settings
 
 PREFIX = "openai:"
 OPENAI_URL = "https://api.openai.com/v1"

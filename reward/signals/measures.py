@@ -14,9 +14,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.citations import Statement, content_words, normalize_markers, statements
-from ..data.records import Answer
-from ..data.text import sentences, words
+from ...data.citations import Statement, content_words, normalize_markers, statements
+from ...data.records import Answer
+from ...data.text import sentences, words
 
 T = TypeVar("T")
 

@@ -9,12 +9,12 @@ from typing import Any
 from torch import nn
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainerState, TrainingArguments
 
-from ..data.runtime.checkpoints import Checkpoints, Stopped, stop_was_asked, stopping_gently
-from ..data.runtime.progress import progress
-from ..data.runtime.ranks import gather
-from .hardware import choose_device, uses_bf16
+from ...data.runtime.checkpoints import Checkpoints, Stopped, stop_was_asked, stopping_gently
+from ...data.runtime.progress import progress
+from ...data.runtime.ranks import gather
+from ..hardware import choose_device, uses_bf16
+from ..settings import HardwareSettings, TrainerSettings
 from .log import Row, Trackers
-from .settings import HardwareSettings, TrainerSettings
 from .tuning import reshard, trainable
 from .weights import GradientGuard, KeptWeights, load_state, save_state
 

@@ -16,7 +16,7 @@ from webgpt.data import UserError
 from webgpt.env import Corpus, check_replay
 from webgpt.evaluation import Rag, RagSettings
 from webgpt.policy import RemoteError, RemoteModel
-from webgpt.policy.remote import Limits
+from webgpt.policy.remote.client import Limits
 
 KEY = "sk-test-0123456789"
 HELLO = [{"role": "user", "content": "Hello"}]

@@ -5,11 +5,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ..data.errors import UserError
-from ..data.files import read_json, validate, write_text
-from ..data.records import Answer, Record
-from ..data.text import count_words
-from .signals import QUALITIES, SIGNS
+from ...data.errors import UserError
+from ...data.files import read_json, validate, write_text
+from ...data.records import Answer, Record
+from ...data.text import count_words
+from .measures import QUALITIES, SIGNS
 
 HEAD = "reward.json"
 STEPS, STEP_SIZE, LOG_EVERY = 400, 0.02, 20

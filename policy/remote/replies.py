@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ..data.citations import normalize_markers
-from ..data.text import CITATION, strip_citations, words
-from ..env.document import Document
+from ...data.citations import normalize_markers
+from ...data.text import CITATION, strip_citations, words
+from ...env.document import Document
 
 MAX_REPLY_CHARS = 20_000
 MAX_QUOTE_LINES = 40

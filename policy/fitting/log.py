@@ -8,10 +8,10 @@ from typing import Any
 
 from accelerate import tracking
 
-from ..data.errors import UserError
-from ..data.files import write_text
-from ..data.runtime.checkpoints import RuntimeSettings
-from ..data.runtime.ranks import is_main
+from ...data.errors import UserError
+from ...data.files import write_text
+from ...data.runtime.checkpoints import RuntimeSettings
+from ...data.runtime.ranks import is_main
 
 LOG = "log.jsonl"
 Row = dict[str, float]

@@ -6,11 +6,12 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from webgpt.data import UserError
-from webgpt.policy import HardwareSettings, Policy, SamplerSettings, sampler
+from webgpt.policy import HardwareSettings, Policy, SamplerSettings
+from webgpt.policy.engine import sampler
+from webgpt.policy.engine.sampler import PromptMemory, sample_turns
+from webgpt.policy.engine.tree import TokenTree
 from webgpt.policy.grammar import unpack
 from webgpt.policy.prompts import Prompt
-from webgpt.policy.sampler import PromptMemory, sample_turns
-from webgpt.policy.tree import TokenTree
 from webgpt.policy.turns import Decision, Turn, packs, score_turns
 
 FP32 = HardwareSettings(precision="fp32")

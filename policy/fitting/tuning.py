@@ -13,9 +13,9 @@ from torch.distributed.tensor import DTensor
 from torch.utils.checkpoint import checkpoint
 from transformers.pytorch_utils import Conv1D
 
-from ..data.errors import UserError
-from ..data.runtime.ranks import is_main
-from .settings import TuningSettings
+from ...data.errors import UserError
+from ...data.runtime.ranks import is_main
+from ..settings import TuningSettings
 
 LORA_SCALE = 2  # alpha over rank
 

@@ -9,10 +9,10 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from ..data.files import validate
-from ..data.records import Record
-from ..data.runtime.progress import note, progress
-from .remote import RemoteError, RemoteModel, RequestRefused
+from ...data.files import validate
+from ...data.records import Record
+from ...data.runtime.progress import note, progress
+from .client import RemoteError, RemoteModel, RequestRefused
 
 MAX_REFUSALS = 5  # with nothing finished: then the fault is in the setup, not in a question
 

@@ -9,7 +9,7 @@ import pytest
 
 from webgpt.data import Answer, Comparison, Episode, Reference, read_records, write_records
 from webgpt.env import Browser, Corpus, build_corpus
-from webgpt.policy.replies import find_answer, find_command
+from webgpt.policy.remote.replies import find_answer, find_command
 
 KEY = "sk-test-0123456789"
 FACT = "Sea otters hold hands while they sleep in kelp."

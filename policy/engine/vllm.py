@@ -15,15 +15,15 @@ from typing import Any, NamedTuple
 
 import requests
 
-from ..data.errors import UserError
-from ..data.runtime.ranks import is_main, together
-from ..env.web import WebUnavailable
-from .grammar import Constraint, forced_token
-from .model import Policy
-from .prompts import Prompt
-from .settings import SamplerSettings
-from .tuning import plain_weights
-from .turns import Decision, Turn
+from ...data.errors import UserError
+from ...data.runtime.ranks import is_main, together
+from ...env.web import WebUnavailable
+from ..fitting.tuning import plain_weights
+from ..grammar import Constraint, forced_token
+from ..model import Policy
+from ..prompts import Prompt
+from ..settings import SamplerSettings
+from ..turns import Decision, Turn
 
 CONCURRENCY = 64  # requests from each rank: the size of TRL's connection pool
 FORCED_TOKENS = 256  # in an action, at least. vLLM's limit counts them, and ours does not.

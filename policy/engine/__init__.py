@@ -1,0 +1,1 @@
+"""The samplers, and the attention and layers that make them fast."""

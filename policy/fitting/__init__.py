@@ -1,0 +1,1 @@
+"""What every stage that trains a model shares."""

@@ -1,0 +1,1 @@
+"""Models on an OpenAI-compatible server, which browse and write by prompting."""

@@ -1,0 +1,1 @@
+"""The named measurements that a reward model can add to its backbone."""
