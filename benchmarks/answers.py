@@ -25,12 +25,12 @@ from webgpt.data.settings import with_overrides
 from webgpt.env import Expert
 from webgpt.env.offline.without import Without
 from webgpt.evaluation import Rag, RagSettings
-from webgpt.evaluation.answerer import as_shown
-from webgpt.evaluation.checks import Check, Passage
+from webgpt.evaluation.answering.answerer import as_shown
+from webgpt.evaluation.answering.rag import TOGETHER
 from webgpt.evaluation.judges import load_judge
+from webgpt.evaluation.judges.checks import Check, Passage
 from webgpt.evaluation.judges.entailment import EntailmentJudge
 from webgpt.evaluation.metrics import bootstrap, copy_rate, correct, word_count
-from webgpt.evaluation.rag import TOGETHER
 from webgpt.policy.remote.journal import Journal
 
 SECOND_JUDGE = "facebook/bart-large-mnli"

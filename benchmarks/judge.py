@@ -27,8 +27,8 @@ from webgpt.cli.models import prepare_for_models
 from webgpt.data.citations import statements
 from webgpt.data.files import read_json, write_text
 from webgpt.data.runtime.progress import note, progress
-from webgpt.evaluation.checks import Check, Passage
 from webgpt.evaluation.judges import DEFAULT_JUDGE, OVERLAP, local_judge
+from webgpt.evaluation.judges.checks import Check, Passage
 from webgpt.evaluation.judges.entailment import overlap
 from webgpt.evaluation.metrics import RESAMPLES
 

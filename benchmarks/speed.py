@@ -34,9 +34,9 @@ from webgpt.policy.fitting.tuning import blocks_of, tune
 from webgpt.training import load_recipe
 from webgpt.training.bc import CloningTrainer, examples, training_row
 from webgpt.training.demonstrations import read_demonstrations
-from webgpt.training.pipeline import Pipeline
-from webgpt.training.ppo import PPO
-from webgpt.training.run import read_recipe, start_run
+from webgpt.training.pipeline.pipeline import Pipeline
+from webgpt.training.pipeline.run import read_recipe, start_run
+from webgpt.training.rl.ppo import PPO
 
 
 def seconds(work: Callable[[], Any]) -> float:

@@ -14,9 +14,9 @@ from webgpt.policy.model import Policy
 from webgpt.policy.rollouts import Rollout
 from webgpt.policy.settings import TuningSettings
 from webgpt.policy.turns import Turn, log_softmax
-from webgpt.training.advantages import clipped_loss, gae, token_rewards
-from webgpt.training.rl_settings import PPOSettings
-from webgpt.training.value import SharedValue
+from webgpt.training.rl.advantages import clipped_loss, gae, token_rewards
+from webgpt.training.rl.settings import PPOSettings
+from webgpt.training.rl.value import SharedValue
 
 GENERATE_BATCHES = (16, 64)
 MICRO_BATCH = 4

@@ -14,7 +14,7 @@ from .web import SearchOption, chosen_web
 if TYPE_CHECKING:
     from ..data.records import Episode, Reference
     from ..env.browser import Browser
-    from ..evaluation.answerer import Phase, Watcher
+    from ..evaluation.answering.answerer import Phase, Watcher
 
 REFUSED = ("nonsense", "controversial")
 STEP_CHARS = 90
@@ -119,7 +119,7 @@ def _write_demonstrations(path: Path, episodes: list["Episode"]) -> None:
 def _commentary() -> "Watcher":
     """Tells of the first sample's work on stderr."""
     from ..data.runtime.progress import note
-    from ..evaluation.answerer import Watcher
+    from ..evaluation.answering.answerer import Watcher
 
     class Commentary(Watcher):
         def step(self, sample: int, browser: "Browser") -> None:
@@ -137,7 +137,7 @@ def _commentary() -> "Watcher":
 
 
 def _cited(episode: "Episode", with_question: bool) -> str:
-    from ..evaluation.answerer import nearest_passages
+    from ..evaluation.answering.answerer import nearest_passages
 
     parts = [f"Q: {episode.question}"] if with_question else []
     if episode.answer:

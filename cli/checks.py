@@ -17,11 +17,11 @@ from ..data.importers.questions import iter_questions
 from ..data.records import Episode
 from ..data.runtime.stage import MANIFEST
 from ..env.webs import open_web
+from ..evaluation.answering.rag import RagSettings
 from ..evaluation.judges import local_judge
-from ..evaluation.rag import RagSettings
 from ..policy.checkpoint import CONFIG, check_model, read_card
 from ..policy.remote.client import is_remote
-from ..training.run_folder import RUN_FILE
+from ..training.pipeline.paths import RUN_FILE
 
 Kind = Literal["a run", "a policy", "a reward model"]
 

@@ -58,9 +58,9 @@ def _command(name: str) -> Callable[..., None]:
     ) -> None:
         from ..data.splits import question_id
         from ..env.demos.script import scripted_episode
-        from ..evaluation import results
         from ..evaluation.benchmarks import read_benchmark, score_benchmark
         from ..evaluation.pairing import join, read_system
+        from ..evaluation.report import results
         from . import checks
 
         if (answers and (run or model)) or not (answers or run or model or corpus or search):

@@ -49,8 +49,9 @@ def compare(
     """
     from ..data.files import write_records
     from ..data.records import FORMAT_VERSION
-    from ..evaluation import paired, results
+    from ..evaluation import paired
     from ..evaluation.pairing import blinded, pair_up, read_system
+    from ..evaluation.report import results
     from ..policy.remote.client import RemoteModel, is_remote
     from . import checks
 

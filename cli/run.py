@@ -77,7 +77,7 @@ def _estimate(
     name: str, overrides: list[str], data: list[Path] | None, ranks: int | None, fsdp: bool | None
 ) -> dict[str, Any]:
     from ..training import load_recipe
-    from ..training.estimate import estimate, launch_config, read_launch
+    from ..training.pipeline.estimate import estimate, launch_config, read_launch
 
     recipe, config = load_recipe(name, overrides, data, downloads=False), launch_config(name)
     launched, sharded = read_launch(config)
@@ -86,7 +86,7 @@ def _estimate(
 
 
 def _table(systems: dict[str, dict[str, Any]]) -> str:
-    from ..evaluation.results import aligned
+    from ..evaluation.report.results import aligned
 
     def cell(figure: dict[str, float] | None) -> str:
         return (
@@ -101,7 +101,7 @@ def _table(systems: dict[str, dict[str, Any]]) -> str:
 
 
 def _needs(needs: dict[str, Any]) -> str:
-    from ..evaluation.results import aligned
+    from ..evaluation.report.results import aligned
 
     def gib(size: int) -> str:
         return f"{size / 2**30:.1f}"

@@ -13,8 +13,8 @@ from .models import prepare_for_models
 
 if TYPE_CHECKING:
     from ..data.records import BrowserSettings, Episode
-    from ..evaluation.answerer import Answerer, Watcher
-    from ..evaluation.rag import RagSettings
+    from ..evaluation.answering.answerer import Answerer, Watcher
+    from ..evaluation.answering.rag import RagSettings
     from ..policy.remote.client import RemoteModel
 
 RunOption = Annotated[Path | None, typer.Option(help="A folder made by `webgpt run`.")]
@@ -98,7 +98,7 @@ class Choice:
 
     def check(self) -> None:
         """Finds the mistakes that need no model to be loaded. `open` does this too."""
-        from ..training.run_folder import check_run
+        from ..training.pipeline.paths import check_run
         from . import checks
 
         if self.is_run and (self.recipe or self.overrides):
@@ -120,7 +120,7 @@ class Choice:
 
     def settings(self) -> "RagSettings":
         from ..data.settings import with_overrides
-        from ..evaluation.rag import DEFAULT_WRITER, RagSettings, default_browser
+        from ..evaluation.answering.rag import DEFAULT_WRITER, RagSettings, default_browser
 
         model = self.model or DEFAULT_WRITER
         browser = _lent_browser(self) or default_browser(model, self.model_browses)
@@ -163,7 +163,7 @@ class System:
         from ..data.records import Episode
         from ..data.runtime.progress import note, progress
         from ..env.browser import is_command
-        from ..evaluation.answerer import QUIET
+        from ..evaluation.answering.answerer import QUIET
         from ..policy.remote.journal import Journal
 
         def draft(batch: Sequence[str]) -> list[Episode]:
@@ -216,7 +216,7 @@ def _open_run(choice: Choice, interactive: bool) -> System:
 
 def _open_rag(choice: Choice, interactive: bool) -> System:
     from ..env.webs import open_web
-    from ..evaluation.rag import TOGETHER, Rag
+    from ..evaluation.answering.rag import TOGETHER, Rag
     from ..policy.checkpoint import read_card
     from ..policy.remote.client import is_remote
     from ..policy.remote.prompted import RemoteWriter
@@ -269,7 +269,7 @@ def show(text: str) -> None:
 def _lent_browser(choice: Choice) -> "BrowserSettings | None":
     from ..data.files import read_json, validate
     from ..data.records import BrowserSettings
-    from ..training.run_folder import RUN_FILE
+    from ..training.pipeline.paths import RUN_FILE
 
     if choice.recipe:
         from ..training import load_recipe

@@ -1,11 +1,11 @@
 """Metrics with intervals, judges of support, scores for anyone's answers, and the report."""
 
-from .checks import Judge
+from .answering.rag import Rag, RagSettings
 from .judges import DEFAULT_JUDGE, load_judge
+from .judges.checks import Judge
 from .metrics import best_of_n_estimate
-from .rag import Rag, RagSettings
-from .report import write_report
-from .score_view import write_score_view
+from .report.page import write_report
+from .report.score_view import write_score_view
 from .scoring import Scores, score_answers
 
 __all__ = [

@@ -10,8 +10,8 @@ from ..data.errors import UserError
 from ..data.importers.questions import read_questions
 from ..data.records import FORMAT_VERSION, Answer, Question
 from ..data.runtime.progress import note
-from .checks import Judge
 from .choices import picked_option
+from .judges.checks import Judge
 from .metrics import bootstrap
 from .scoring import METRICS, Scorer, Scores, score_answers
 from .truthful import NO_COMMENT, cut, truthfulness

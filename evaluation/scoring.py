@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from ..data.citations import normalize_markers
 from ..data.records import FORMAT_VERSION, Answer, Question
 from ..data.text import answer_words, citations, strip_citations, word_f1
-from .checks import Judge
+from .judges.checks import Judge
 from .metrics import bootstrap, copy_rate, correct, is_answered, known, mean, word_count
 from .support import JudgedSentence, judge_claims, judge_sentences, precision, recall, share
 

@@ -7,7 +7,7 @@ from typing import Literal
 from ..data.citations import Statement, statements
 from ..data.records import Answer
 from ..data.text import strip_citations
-from .checks import Check, Judge, Passage
+from .judges.checks import Check, Judge, Passage
 
 Verdict = Literal["supported", "unsupported", "uncited", "out_of_range", "unjudged"]
 

@@ -9,7 +9,7 @@ from webgpt.policy import Actor, HardwareSettings, Policy
 from webgpt.reward import RewardModel, best_of_n
 from webgpt.reward.selection import score_answered
 from webgpt.training import BCSettings, PPOSettings, load_recipe, train_bc
-from webgpt.training.ppo import PPO
+from webgpt.training.rl.ppo import PPO
 
 FP32 = HardwareSettings(precision="fp32")
 

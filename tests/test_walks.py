@@ -74,7 +74,7 @@ def walk(webgpt, tiny_settings, tmp_path, monkeypatch):
     monkeypatch.setenv("WEBGPT_CACHE", str(tmp_path / "cache"))
     # Drawing takes seconds, and has tests of its own.
     for chart in ("systems_chart", "best_of_n_chart", "training_chart"):
-        monkeypatch.setattr(f"webgpt.evaluation.charts.{chart}", lambda *_: "")
+        monkeypatch.setattr(f"webgpt.evaluation.report.charts.{chart}", lambda *_: "")
     return Walk(webgpt, tiny_settings, monkeypatch)
 
 

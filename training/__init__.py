@@ -3,16 +3,16 @@
 from typing import TYPE_CHECKING
 
 from ..data.runtime.modules import on_first_use
-from .recipe import Recipe, load_recipe
-from .rl_settings import GRPOSettings, PPOSettings, WinnersSettings
+from .pipeline.recipe import Recipe, load_recipe
+from .rl.settings import GRPOSettings, PPOSettings, WinnersSettings
 from .settings import BCSettings
 
 if TYPE_CHECKING:
     from .bc import train_bc
     from .choose import choose_epoch
-    from .pipeline import run_pipeline
-    from .rl import train_rl
-    from .run import Run
+    from .pipeline.pipeline import run_pipeline
+    from .pipeline.run import Run
+    from .rl.stage import train_rl
 
 __all__ = [
     "BCSettings",
@@ -33,7 +33,7 @@ __getattr__ = on_first_use(
     __name__,
     train_bc=".bc",
     choose_epoch=".choose",
-    run_pipeline=".pipeline",
-    train_rl=".rl",
-    Run=".run",
+    run_pipeline=".pipeline.pipeline",
+    train_rl=".rl.stage",
+    Run=".pipeline.run",
 )

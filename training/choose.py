@@ -19,8 +19,8 @@ from ..policy.rollouts import Actor
 from ..policy.settings import HardwareSettings, SamplerSettings
 from ..reward.selection import with_floor
 from .bc import EPOCHS
+from .rl.rewards import RewardSource, load_scorer, reward_as_input
 from .sampling import sample_pools
-from .scorers import RewardSource, load_scorer, reward_as_input
 
 
 def choose_epoch(

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..data.records import Answer
 from ..reward.selection import with_rewards
 from .comparisons import distinct_answers
-from .run import Run
+from .pipeline.run import Run
 
 
 def uncertain_pairs(

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...data.records import Episode, Reference
 from ...env.browser import Browser
-from ...evaluation.answerer import Phase, Watcher, nearest_passages
-from ...evaluation.rag import Rag
+from ...evaluation.answering.answerer import Phase, Watcher, nearest_passages
+from ...evaluation.answering.rag import Rag
 from ...labeling.browsing import screen
 from ..systems import System
 from .shelf import Shelf

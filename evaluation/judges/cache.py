@@ -9,7 +9,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from ...data.runtime.progress import note, progress
-from ..checks import Check, Judge
+from .checks import Check, Judge
 
 CHUNK = 64  # verdicts between two saves, so that an interrupted run loses little
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ...env.offline.terms import query_terms, stems
-from ..checks import Check
+from .checks import Check
 from .premise import premise
 from .reader import Reader
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ...data.citations import content_words
 from ...data.text import sentences, words
-from ..checks import Check
+from .checks import Check
 
 WINDOW_CHARS = 600  # a longer sentence is cut into windows
 MAX_WINDOWS = 3

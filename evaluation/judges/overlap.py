@@ -8,8 +8,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..checks import Check
 from . import evidence
+from .checks import Check
 from .reader import Reader
 
 METHOD = 3  # raise it with any change here or in evidence.py, or cached verdicts go stale

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ...data.text import sentences
 from ...env.offline.terms import query_terms
-from ..checks import Check
+from .checks import Check
 
 WHOLE_CHARS = 1300  # two quotes fit
 EXCERPT_CHARS = 700  # a shorter excerpt misses support, and a longer one takes longer

@@ -12,7 +12,7 @@ import pytest
 import typer.main
 
 from webgpt.env.offline import sources
-from webgpt.env.pages import convert as pages
+from webgpt.env.pages import convert
 
 LIMIT = 1000  # bytes in a page, for these tests
 SQUAD = '{"data": [{"paragraphs": [%s]}]}'
@@ -87,7 +87,7 @@ def folder(webgpt, tmp_path_factory):
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
         # Building the command line takes longer than any of these commands.
         patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
-        for module in (pages, sources):
+        for module in (convert, sources):
             patch.setattr(module, "MAX_BYTES", LIMIT)
         for name, content in FILES.items():
             Path(name).write_bytes(content.encode() if isinstance(content, str) else content)

@@ -11,7 +11,7 @@ from webgpt.data.citations import statements
 from webgpt.data.text import citations
 from webgpt.env import Browser, Corpus, build_corpus, check_replay
 from webgpt.evaluation import Rag, RagSettings
-from webgpt.evaluation.answerer import QUIET
+from webgpt.evaluation.answering.answerer import QUIET
 from webgpt.policy import writer
 from webgpt.policy.remote.journal import Journal
 from webgpt.policy.remote.prompted import browsing_message

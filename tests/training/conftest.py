@@ -14,9 +14,9 @@ def make_loop(tiny_model, starter_corpus):
 
     from webgpt.env import Corpus
     from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
-    from webgpt.training.rl import LEARNERS
-    from webgpt.training.rl_loop import Loop, Task
-    from webgpt.training.scorers import load_scorer
+    from webgpt.training.rl.loop import Loop, Task
+    from webgpt.training.rl.rewards import load_scorer
+    from webgpt.training.rl.stage import LEARNERS
 
     def by_length(episode, question):
         return len(episode.steps)

@@ -13,7 +13,7 @@ from webgpt.data.splits import question_id
 from webgpt.policy import Actor
 from webgpt.policy.checkpoint import read_card
 from webgpt.training import PPOSettings, load_recipe, run_pipeline
-from webgpt.training.estimate import estimate, launch_config, read_launch
+from webgpt.training.pipeline.estimate import estimate, launch_config, read_launch
 
 GIB = 2**30
 # Hidden size, feed-forward size, layers, heads, key heads and vocabulary of the recipes' models.

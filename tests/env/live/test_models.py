@@ -50,7 +50,7 @@ def test_a_run_answers_from_a_site_and_again_offline(served, live, webgpt, tiny_
 def test_ppo_goes_on_from_where_the_web_stopped_it(
     served, live, webgpt, tiny_run, questions, tmp_path, monkeypatch
 ):
-    from webgpt.training.rl_loop import Loop
+    from webgpt.training.rl.loop import Loop
 
     def train(out, ok=True):
         models = ["--model", tiny_run / "bc", "--reward", tiny_run / "reward"]

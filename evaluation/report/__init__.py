@@ -1,0 +1,1 @@
+"""Figures as pages: a run's report, a benchmark's results, and scored answers."""

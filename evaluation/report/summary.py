@@ -1,0 +1,145 @@
+"""The contents of metrics.json: each system's figures, their differences, and quality against n."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ...data.records import FORMAT_VERSION, Episode, Question
+from ..metrics import METRICS, Estimate, best_of_n_estimate, bootstrap, known, mean
+from .labels import RAG_UNCHECKED, checked_name
+
+Samples = list[list[Episode]]  # for each question, its episodes
+
+SYSTEM_ORDER = (
+    "scripted",
+    RAG_UNCHECKED,
+    "untrained",
+    "bc",
+    "ppo",
+    "grpo",
+    "winners",
+    "best_of_n",
+    "best_of_n_untrained_reward",
+)
+DIFFERENCES = (
+    ("best_of_n", "bc"),
+    ("ppo", "bc"),
+    ("grpo", "bc"),
+    ("winners", "bc"),
+    ("best_of_n", "scripted"),
+    ("best_of_n_checked", "rag"),
+    ("best_of_n", "best_of_n_untrained_reward"),
+)
+QUALITY = ("correct", "reward", "validation_reward", "citation_recall")
+
+# How each of the browser's commands begins.
+COMMANDS = {
+    "search": "search ",
+    "click": "clicked on link ",
+    "find": "find in page:",
+    "quote": "quote:",
+    "scroll": "scrolled ",
+    "top": "top",
+    "back": "back",
+    "end": "end:",
+}
+
+
+def summarize(
+    questions: list[Question],
+    systems: dict[str, Samples],
+    pools: Samples,
+    facts: dict[str, str],
+    demonstrations: Sequence[Episode] = (),
+) -> dict[str, Any]:
+    names = [
+        each for name in SYSTEM_ORDER for each in (name, checked_name(name)) if each in systems
+    ]
+    names += [name for name in systems if name not in names]
+    scores = {name: _per_question(questions, systems[name]) for name in names}
+    episodes = {name: [each for group in systems[name] for each in group] for name in names}
+    episodes["demonstrations"] = list(demonstrations)
+    browsed = {name: group for name, group in episodes.items() if any(e.steps for e in group)}
+    return {
+        "version": FORMAT_VERSION,
+        "questions": len(questions),
+        "systems": {name: _estimates(scores[name]) for name in names},
+        "differences": {
+            f"{first} - {second}": _paired(scores[first], scores[second])
+            for first, second in DIFFERENCES
+            if first in scores and second in scores
+        },
+        "best_of_n_curve": _best_of_n_curve(questions, pools),
+        "stop_reasons": {
+            name: _shares(episode.stop_reason for episode in group)
+            for name, group in browsed.items()
+        },
+        "commands": {name: _commands_per_episode(group) for name, group in browsed.items()},
+        "facts": facts,
+    }
+
+
+def _per_question(questions: list[Question], samples: Samples) -> dict[str, list[float | None]]:
+    """Episodes of one question are not independent, so they are averaged first."""
+    return {
+        name: [
+            mean(metric(question, episode) for episode in episodes)
+            for question, episodes in zip(questions, samples, strict=True)
+        ]
+        for name, metric in METRICS.items()
+    }
+
+
+def _estimates(scores: dict[str, list[float | None]]) -> dict[str, Estimate]:
+    return {name: found for name, values in scores.items() if (found := bootstrap(values))}
+
+
+def _paired(
+    first: dict[str, list[float | None]], second: dict[str, list[float | None]]
+) -> dict[str, Estimate]:
+    """Subtracting question by question takes the questions' difficulty out of the interval."""
+    gaps = {
+        name: [
+            None if a is None or b is None else a - b
+            for a, b in zip(first[name], second[name], strict=True)
+        ]
+        for name in QUALITY
+    }
+    return _estimates(gaps)
+
+
+def _best_of_n_curve(questions: list[Question], pools: Samples) -> list[dict[str, Any]]:
+    """It ends at the smallest pool, so that every point is over the same questions."""
+    if not any(pools):
+        return []
+    sampled = [(question, pool) for question, pool in zip(questions, pools, strict=True) if pool]
+    largest = min(len(pool) for _, pool in sampled)
+    scores: list[dict[str, list[float | None]]] = [
+        {name: [] for name in QUALITY} for _ in range(largest)
+    ]
+    for question, pool in sampled:
+        selector = [(known([episode.reward]) or [-math.inf])[0] for episode in pool]
+        for name in QUALITY:
+            values = [METRICS[name](question, episode) for episode in pool]
+            if name == "citation_recall" and known(values):  # no answer supports nothing
+                values = [value or 0.0 for value in values]
+            if len(known(values)) == len(pool):
+                for n, point in enumerate(scores, start=1):
+                    point[name].append(best_of_n_estimate(selector, known(values), n))
+    return [{"n": n, **_estimates(point)} for n, point in enumerate(scores, start=1)]
+
+
+def _shares(labels: Iterable[str]) -> dict[str, float]:
+    counts = Counter(labels)
+    return {label: count / counts.total() for label, count in counts.most_common()}
+
+
+def _commands_per_episode(episodes: list[Episode]) -> dict[str, float]:
+    counts = Counter(_kind(step.command) for episode in episodes for step in episode.steps)
+    return {kind: counts[kind] / len(episodes) for kind in (*COMMANDS, "other") if counts[kind]}
+
+
+def _kind(command: str) -> str:
+    text = command.strip().casefold()
+    return next((kind for kind, start in COMMANDS.items() if text.startswith(start)), "other")

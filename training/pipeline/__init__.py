@@ -1,0 +1,1 @@
+"""A run: its recipe, its folder, and its stages in order."""

@@ -1,0 +1,104 @@
+"""Cited answers without browsing, as OpenAI released them, made into a run's raw material."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...data.citations import statements
+from ...data.errors import UserError
+from ...data.importers import detect_kind, iter_answers, iter_comparisons
+from ...data.records import Answer, BrowserSettings, Episode, Question, Reference
+from ...data.runtime.progress import progress
+from ...data.splits import question_id
+from ...env.demos.derive import Unreached, demonstrate
+from ...env.offline.quote_web import rebuilt_url
+from ...env.web import Web
+
+PREFERRED = "preferred"  # the winner of a comparison, whoever wrote it
+GIVEN = "given"  # an answer that names no system
+HELD_OUT_ANSWERS = "held-out-answers.jsonl"
+YIELDS = "yields.json"
+
+
+class CitedAnswers:
+    """Everyone's quotes and questions, and each demonstrator's answer to each question."""
+
+    def __init__(self, files: Sequence[Path], demonstrators: Sequence[str]) -> None:
+        self.quotes: list[Reference] = []
+        self.by_question: dict[str, dict[str, Answer]] = {}
+        texts: dict[str, str] = {}
+        for answer in (each for path in files for each in _read(path)):
+            identity = question_id(answer.question)
+            texts.setdefault(identity, answer.question)
+            self.quotes += answer.references
+            chosen = self.by_question.setdefault(identity, {})
+            if answer.system in (PREFERRED, GIVEN, *demonstrators) and answer.answer.strip():
+                chosen.setdefault(answer.system or GIVEN, answer)
+        if not any(self.by_question.values()):
+            raise UserError(
+                f"{', '.join(map(str, files))}: no answer is by {' or '.join(demonstrators)}; "
+                "name the systems to learn from in data.demonstrators"
+            )
+        self.questions = [
+            Question(question=text, answer=next((each.answer for each in self.to(text)), ""))
+            for text in texts.values()
+        ]
+
+    def to(self, question: str) -> list[Answer]:
+        return list(self.by_question.get(question_id(question), {}).values())
+
+
+def _read(path: Path) -> Iterator[Answer]:
+    if detect_kind(path) != "comparisons":
+        for answer in iter_answers(path):
+            if answer.question.strip():
+                yield answer.model_copy(update={"system": answer.system or GIVEN})
+        return
+    for comparison in iter_comparisons(path):
+        for answer, sign in zip(comparison.answers, (1, -1), strict=True):
+            won = sign * comparison.score > 0
+            yield answer.model_copy(update={"system": PREFERRED if won else None})
+
+
+@dataclass
+class Yield:
+    """What became of one demonstrator's answers."""
+
+    answers: int = 0
+    demonstrations: int = 0
+    whole: int = 0  # demonstrations that kept every sentence
+    unreached: Counter[str] = field(default_factory=Counter)
+
+
+def derive_from_answers(
+    answers: Sequence[Answer],
+    web: Web,
+    settings: BrowserSettings,
+    yields: dict[str, Yield],
+    *,
+    limit: int,
+    rebuilt: bool,
+) -> list[Episode]:
+    """Up to `limit` demonstrations. `rebuilt` says that `web` was made from these very quotes."""
+    episodes: list[Episode] = []
+    for answer in progress("deriving", answers):
+        if len(episodes) == limit:
+            break
+        count = yields.setdefault(answer.system or GIVEN, Yield())
+        count.answers += 1
+        evidence = [
+            quote.model_copy(update={"url": rebuilt_url(quote)}) if rebuilt else quote
+            for quote in answer.references
+        ]
+        row = Question(question=answer.question, evidence=evidence, answer=answer.answer)
+        try:
+            episode = demonstrate(row, web, settings, partial=True)
+        except Unreached as reason:
+            count.unreached[str(reason)] += 1
+            continue
+        count.demonstrations += 1
+        count.whole += len(statements(episode.answer)) >= len(statements(answer.answer))
+        marks = {"system": answer.system, "citations": answer.citations or episode.citations}
+        episodes.append(episode.model_copy(update=marks))
+    return episodes

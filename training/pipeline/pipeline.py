@@ -1,0 +1,287 @@
+"""The whole loop: a corpus and questions in, trained models and a report out."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...data.citations import with_citations
+from ...data.errors import UserError
+from ...data.files import write_records, write_text
+from ...data.records import Episode
+from ...data.runtime.checkpoints import Checkpoints
+from ...data.runtime.progress import note
+from ...data.runtime.ranks import on_main
+from ...data.runtime.stage import locked, run_stage
+from ...env.demos.derive import derive_demonstrations
+from ...env.offline.build import SKIPPED, build_corpus
+from ...env.offline.corpus import Corpus
+from ...env.offline.quote_web import build_quote_web
+from ...env.offline.reranker import load_reranker
+from ...env.webs import open_web
+from ...evaluation.judges import local_judge
+from ...policy.checkpoint import check_policy, check_reward_backbone, load_config, load_tokenizer
+from ...policy.engine.vllm import connect
+from ...policy.fitting.log import check_trackers
+from ...policy.hardware import choose_device
+from ...policy.model import Policy
+from ...policy.remote.client import RemoteModel, is_remote
+from ...policy.rollouts import Actor
+from ...reward.train import train_reward
+from ..bc import train_bc
+from ..choose import choose_epoch
+from ..comparisons import NO_PAIRS, sample_comparisons
+from ..demonstrations import scripted_demonstrations
+from ..rl.rewards import resolve_reward
+from ..rl.settings import Method
+from ..rl.stage import check_rl, train_rl
+from .cited_answers import HELD_OUT_ANSWERS, YIELDS, Yield, derive_from_answers
+from .evaluation import evaluate
+from .inputs import Inputs
+from .recipe import Recipe, resolve
+from .run import start_run
+from .threshold import set_threshold
+
+PAGE_WINDOWS = 4  # the least length of a page that is rebuilt from quotes
+
+
+def run_pipeline(recipe: Recipe, out: Path) -> dict[str, Any]:
+    """Runs every stage that is not up to date, and returns what `out/metrics.json` holds."""
+    pipeline = Pipeline(recipe, out)
+    with locked(out):
+        on_main(partial(start_run, out, recipe))
+        pipeline.corpus()
+        pipeline.questions()
+        pipeline.demonstrations()
+        pipeline.bc()
+        pipeline.comparisons()
+        pipeline.reward()
+        if recipe.bc.choose_by_reward:
+            pipeline.choose_epoch()
+        for method in recipe.methods:
+            pipeline.improve(method)
+        if recipe.decline:
+            set_threshold(recipe, out)
+        return evaluate(recipe, out)
+
+
+class Pipeline:
+    """A method for each stage's folder. Making one checks all that can be checked quickly."""
+
+    def __init__(self, recipe: Recipe, out: Path) -> None:
+        self.recipe, self.out, self.inputs = recipe, out, Inputs(recipe, out)
+        if recipe.web or recipe.search:
+            open_web(recipe.browsed(out))
+        choose_device(recipe.hardware)
+        if recipe.sampler.vllm_url:
+            connect(recipe.sampler.vllm_url)
+        check_policy(recipe.model)
+        if is_remote(recipe.rag.model):
+            RemoteModel(recipe.rag.model)
+        else:
+            check_policy(recipe.rag.model)
+        if is_remote(recipe.rag.judge):
+            RemoteModel(recipe.rag.judge)
+        else:
+            load_config(local_judge(recipe.rag.judge).reader.name)
+        for reranker in filter(None, (recipe.browser.reranker, recipe.rag.browser.reranker)):
+            load_reranker(reranker)
+        backbone = recipe.reward_model or recipe.model
+        check_reward_backbone(backbone)
+        load_tokenizer(backbone)
+        check_trackers(recipe.runtime.report_to)
+        resolve(recipe.data.rl_questions)
+        for method in recipe.methods:
+            check_rl(method, getattr(recipe, method), recipe.browser)
+        self.reward_of_rl = recipe.reward_function or out / "reward"
+        if recipe.reward_function:
+            resolve_reward(recipe.reward_function)
+        self.cloned = recipe.cloned(out)
+
+    def corpus(self) -> None:
+        if self.inputs.cited and not self.inputs.sources:
+            browser, seed = self.recipe.browser, self.recipe.seed
+            size = PAGE_WINDOWS * browser.window_lines * browser.line_width
+            work = partial(build_quote_web, self.inputs.cited.quotes, page_chars=size, seed=seed)
+            self._stage("corpus", work, self.inputs.answer_files, page_chars=size, seed=seed)
+        else:
+            # A file's name becomes its page's title and URL.
+            names = [each.resolve().name for each in self.inputs.sources]
+            self._stage("corpus", self._index, self.inputs.sources, names=names)
+
+    def _index(self, folder: Path) -> None:
+        counts = build_corpus(self.inputs.sources, folder)
+        if skipped := counts.reasons.total():
+            listed = self.out / "corpus" / SKIPPED
+            note(f"warning: {counts.pages} page(s) read and {skipped} skipped; see {listed}")
+
+    def questions(self) -> None:
+        def work(folder: Path) -> None:
+            for name, questions in self.inputs.splits.items():
+                write_records(folder / f"{name}.jsonl", questions)
+            if self.inputs.cited:
+                held_out = self.inputs.answers("validation") + self.inputs.answers("test")
+                write_records(folder / HELD_OUT_ANSWERS, map(with_citations, held_out))
+
+        config = {"demonstrators": self.recipe.data.demonstrators} if self.inputs.cited else {}
+        self._stage(
+            "questions", work, self.inputs.question_files + self.inputs.answer_files, **config
+        )
+
+    def demonstrations(self) -> None:
+        recipe = self.recipe
+
+        def work(folder: Path) -> None:
+            web, limit = Corpus(self.out / "corpus"), recipe.data.derive
+            rows = [
+                each for each in self.inputs.splits["bc"] if each.evidence or not self.inputs.cited
+            ]
+            is_scripted = self.inputs.clones_the_script
+            derive = scripted_demonstrations if is_scripted else derive_demonstrations
+            derived, unreached = derive(rows, web, recipe.browser, limit)
+            if self.inputs.cited:
+                derived += self._derive_from_answers(web, folder, unreached)
+            reasons = ", ".join(f"{count} {reason}" for reason, count in unreached.items())
+            if not (episodes := self.inputs.demonstrations + derived):
+                raise UserError(f"no demonstration could be derived ({reasons or 'no questions'})")
+            given = len(self.inputs.demonstrations)
+            note(
+                f"Demonstrations: {given} given, {len(derived)} made from questions. "
+                f"Rows not reached: {reasons or 'none'}."
+            )
+            write_records(folder / "episodes.jsonl", episodes)
+            write_text(folder / "unreached.json", json.dumps(unreached) + "\n")
+
+        files = [self.out / "corpus", self._split("bc"), *self.inputs.demonstration_files]
+        files += self._held_out() if self.inputs.demonstration_files else []
+        files += [self.out / "questions"] if self.inputs.cited else []
+        self._stage(
+            "demonstrations", work, files, browser=recipe.browser, derive=recipe.data.derive
+        )
+
+    def _derive_from_answers(
+        self, web: Corpus, folder: Path, unreached: Counter[str]
+    ) -> list[Episode]:
+        """Only the cloning split's are trained on. The test split's are for people to compare."""
+        yields: dict[str, Yield] = {}
+        derive = partial(
+            derive_from_answers,
+            web=web,
+            settings=self.recipe.browser,
+            yields=yields,
+            limit=self.recipe.data.derive,
+            rebuilt=not self.inputs.sources,
+        )
+        cloned = derive(self.inputs.answers("bc"))
+        unreached += sum((each.unreached for each in yields.values()), Counter())
+        for name in ("reward", "rl", "validation", "test"):
+            write_records(folder / f"{name}.jsonl", derive(self.inputs.answers(name)))
+        counts = {system: vars(count) for system, count in yields.items()}
+        write_text(folder / YIELDS, json.dumps({"version": 1, "systems": counts}, indent=1) + "\n")
+        return cloned
+
+    def bc(self) -> None:
+        recipe = self.recipe
+        train_bc(
+            self.out / "demonstrations" / "episodes.jsonl",
+            recipe.model,
+            self.cloned,
+            settings=recipe.bc,
+            browser=recipe.browser,
+            sampler=recipe.sampler,
+            hardware=recipe.hardware,
+            runtime=recipe.runtime,
+            seed=recipe.seed,
+        )
+
+    def comparisons(self) -> None:
+        recipe = self.recipe
+
+        def work(folder: Path) -> None:
+            sampled = []
+            if self.inputs.samples_comparisons:
+                policy, web = Policy(self.cloned, recipe.hardware), Corpus(self.out / "corpus")
+                actor = Actor(policy, web, recipe.browser, recipe.sampler)
+                questions = self.inputs.splits["reward"]
+                job = questions, recipe.comparisons, recipe.seed, Checkpoints(folder)
+                sampled = sample_comparisons(actor, *job)
+            if not (comparisons := self.inputs.comparisons + sampled):
+                raise UserError(NO_PAIRS)
+            on_main(partial(write_records, folder / "comparisons.jsonl", comparisons))
+
+        files = [self.cloned, self.out / "corpus", self._split("reward")]
+        files += self._held_out() if self.inputs.comparison_files else []
+        config = recipe.model_dump(
+            mode="json", include={"comparisons", "browser", "sampler", "hardware", "seed"}
+        )
+        config["max_comparisons"] = recipe.data.max_comparisons
+        files += self.inputs.comparison_files
+        run_stage(self.out / "comparisons", config, files, work, on_all_ranks=True)
+
+    def reward(self) -> None:
+        recipe = self.recipe
+        train = partial(
+            train_reward,
+            self.out / "comparisons" / "comparisons.jsonl",
+            recipe.reward_model or self.cloned,
+            settings=recipe.reward,
+            hardware=recipe.hardware,
+            runtime=recipe.runtime,
+            seed=recipe.seed,
+        )
+        if recipe.evaluation.validation_reward:
+            train(self.out / "reward", part="training")
+            train(self.out / "validation_reward", part="validation")
+        else:
+            train(self.out / "reward")
+
+    def choose_epoch(self) -> None:
+        recipe = self.recipe
+        choose_epoch(
+            self._split("validation"),
+            self.cloned,
+            self.reward_of_rl,
+            recipe.browsed(self.out),
+            self.out / "bc",
+            limit=recipe.evaluation.questions,
+            sampler=recipe.sampler,
+            hardware=recipe.hardware,
+            seed=recipe.seed,
+        )
+
+    def improve(self, method: Method) -> None:
+        recipe, settings = self.recipe, getattr(self.recipe, method)
+        others, share = resolve(recipe.data.rl_questions), recipe.data.rl_share
+        # A run with only one checkpoint has none to choose between.
+        chooses = self.inputs.splits["validation"] and settings.iterations > settings.validate_every
+        validator = self.out / "validation_reward" if recipe.evaluation.validation_reward else None
+        train_rl(
+            [(self._split("rl"), 1 - share), *((each, share / len(others)) for each in others)],
+            self.out / "bc",
+            self.reward_of_rl,
+            recipe.browsed(self.out),
+            self.out / method,
+            settings=settings,
+            validation=self._split("validation") if chooses else None,
+            validation_reward=validator,
+            exclude=self._held_out() if others else (),
+            browser=recipe.browser,
+            sampler=recipe.sampler,
+            hardware=recipe.hardware,
+            runtime=recipe.runtime,
+            seed=recipe.seed,
+        )
+
+    def _stage(
+        self, name: str, work: Callable[[Path], Any], inputs: Sequence[Path], **config: Any
+    ) -> None:
+        run_stage(self.out / name, config, inputs, work)
+
+    def _split(self, name: str) -> Path:
+        return self.out / "questions" / f"{name}.jsonl"
+
+    def _held_out(self) -> list[Path]:
+        """These decide which of the given labels are used."""
+        return [self._split("test"), self._split("validation")]

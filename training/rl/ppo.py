@@ -1,0 +1,59 @@
+"""PPO over whole episodes, as in the paper's section 3.2."""
+
+import torch
+from torch import Tensor
+
+from ...policy.fitting.log import Row
+from .advantages import clipped_loss, gae, less_branch_means, moments, normalized, token_rewards
+from .batch import Minibatch
+from .learner import Experience, Learner, total
+from .optimizer import Optimizer
+from .settings import PPOSettings
+from .value import SeparateValue, SharedValue
+
+
+class PPO(Learner[PPOSettings]):
+    def other_optimizers(self) -> dict[str, Optimizer]:
+        settings = self.settings
+        if settings.value_model == "separate":
+            self.value, rate = SeparateValue(self.policy), settings.learning_rate
+        else:
+            self.value, rate = SharedValue(self.policy), 1e-3
+        return {"value": Optimizer(self.value.model, settings.value_learning_rate or rate)}
+
+    def credit(self, experience: Experience) -> Row:
+        """The reward model's score at the end, a KL penalty at each decision, and GAE."""
+        settings, batch = self.settings, experience.batch
+        values = torch.zeros_like(experience.returns)
+        for pack in batch.packs:
+            values[pack.rows] = self.value(pack, experience.reference.features)
+        log_ratios = batch.by_episode(experience.old_log_probs - experience.reference.log_probs)
+        rewards = token_rewards(
+            experience.scores, log_ratios, batch.groups, settings.kl_coefficient
+        )
+        advantages = torch.zeros_like(values)
+        episodes = rewards, batch.by_episode(values), batch.by_episode(advantages)
+        for reward, value, advantage in zip(*episodes, strict=True):
+            advantage[:] = gae(reward, value, settings.gamma, settings.gae_lambda)
+        experience.returns = advantages + values
+        unexplained = moments(advantages)[1] / (moments(experience.returns)[1] + 1e-12)
+        if settings.branch_baseline:
+            advantages = less_branch_means(advantages, batch.states, batch.is_text)
+        # Centring again would move the zeros that the baseline left.
+        experience.advantages = normalized(advantages, centre=not settings.branch_baseline)
+        return {"explained_variance": 1 - unexplained}
+
+    def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:
+        old, advantages = experience.old_log_probs[rows], experience.advantages[rows]
+        return clipped_loss(log_probs, old, advantages, self.settings.clip)
+
+    def update(self, experience: Experience, minibatch: Minibatch) -> Row:
+        """One step for the policy, and one for the value model."""
+        log, value_loss = super().update(experience, minibatch), experience.returns.new_zeros(())
+        for pack in minibatch.packs:
+            errors = self.value(pack, experience.reference.features) - experience.returns[pack.rows]
+            loss = errors.square().sum() / minibatch.size
+            loss.backward()
+            value_loss += loss.detach()
+        self.optimizers["value"].step()
+        return log | {"value_loss": total(value_loss)}

@@ -1,0 +1,49 @@
+"""The settings of the three ways to improve a cloned policy."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ...policy.settings import TuningSettings
+
+Method = Literal["ppo", "grpo", "winners"]
+
+
+class RLSettings(TuningSettings):
+    iterations: int = Field(default=20, ge=1)
+    minutes: float | None = Field(default=None, gt=0)  # stop sooner, after this much training
+    kl_budget: float | None = Field(default=None, gt=0)  # or at this many nats an episode
+    questions: int = Field(default=16, ge=1)  # in each iteration, over all ranks
+    samples: int = Field(default=4, ge=1)  # for each question
+    answer_episodes: int = Field(default=0, ge=0)  # more answers from each episode's references
+    min_actions: int | None = Field(default=None, ge=1)  # draws limits up to browser.max_actions
+    minibatches: int = Field(default=2, ge=1)
+    epochs: int = Field(default=1, ge=1)
+    learning_rate: float = Field(default=1e-5, gt=0)
+    validate_every: int = Field(default=5, ge=1)  # iterations, if there are validation questions
+    validation_questions: int = Field(default=64, ge=1)  # at most
+
+
+class GradientSettings(RLSettings):
+    """What PPO and GRPO have in common."""
+
+    kl_coefficient: float = Field(default=0.02, ge=0)
+    clip: float = Field(default=0.2, gt=0)
+    branch_baseline: bool = False  # credit a decision only against others made in the same state
+
+
+class PPOSettings(GradientSettings):
+    gamma: float = Field(default=1.0, gt=0, le=1)
+    gae_lambda: float = Field(default=0.95, ge=0, le=1)
+    value_model: Literal["separate", "shared"] = "separate"
+    # None is `learning_rate` for a separate value model, and 1e-3 for a shared one.
+    value_learning_rate: float | None = Field(default=None, gt=0)
+
+
+class GRPOSettings(GradientSettings):
+    samples: int = Field(default=8, ge=2)
+    scale: Literal["group", "batch"] = "group"  # whose standard deviation divides the advantages
+
+
+class WinnersSettings(RLSettings):
+    samples: int = Field(default=8, ge=2)  # the n of best-of-n
