@@ -35,7 +35,7 @@ from webgpt.training import load_recipe
 from webgpt.training.bc import CloningTrainer, examples, training_row
 from webgpt.training.demonstrations import read_demonstrations
 from webgpt.training.pipeline.pipeline import Pipeline
-from webgpt.training.pipeline.run import read_recipe, start_run
+from webgpt.training.pipeline.run_file import read_recipe, start_run
 from webgpt.training.rl.ppo import PPO
 
 
@@ -159,7 +159,7 @@ class Bench:
 
 def clone_starter(run: Path) -> None:
     pipeline = Pipeline(load_recipe(), run)
-    start_run(run, pipeline.recipe)
+    start_run(pipeline.run, pipeline.recipe)
     for stage in (pipeline.corpus, pipeline.questions, pipeline.demonstrations, pipeline.bc):
         stage()
 

@@ -8,6 +8,7 @@ import typer
 
 from ..data.errors import UserError
 from . import systems
+from .extensions import Load
 from .run import AsJson
 from .web import SearchOption, chosen_web
 
@@ -44,6 +45,8 @@ def answer(
         Path | None, typer.Option(help="Write the episodes here, for cloning.")
     ] = None,
     as_json: AsJson = False,
+    reward: systems.ChooserOption = None,
+    load: Load = None,
 ) -> None:
     """Answer from a corpus, and list the cited quotes. No run is needed.
 
@@ -58,6 +61,7 @@ def answer(
     from ..data.importers.questions import read_questions
     from ..data.records import Question
     from ..env.live.folder import is_live_web
+    from ..training.systems import Choice
 
     if bool(question and question.strip()) == bool(questions):
         raise UserError("give either a question or --questions FILE")
@@ -76,15 +80,14 @@ def answer(
         check_writable(demonstrations, out)
 
     corpus = chosen_web(corpus, search)
-    choice = systems.Choice(
-        run, model, base_url, corpus, n, policy, seed, recipe, overrides, browse, sentences, check
-    )
+    options = (n, policy, seed, recipe, overrides, browse, sentences, check, reward)
+    choice = Choice(run, model, base_url, corpus, *options)
     choice.check()
-    watcher = None if questions or choice.is_run else _commentary()
-    system = choice.open()
+    watcher = None if questions or choice.is_trained else _commentary()
+    system = systems.open_system(choice)
     file = demonstrations or out
     saved = file and file.with_name(f"{file.name}.progress")
-    if choice.is_run and not is_live_web(system.corpus):
+    if choice.is_trained and not is_live_web(system.corpus):
         episodes, saved = system.answerer.answer(texts, n, seed), None
     else:  # the work is slow, or a server can stop it, so answers are saved as they come
         found = system.answer(texts, saved, watcher)

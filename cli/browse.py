@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..data.errors import UserError
+from .extensions import Load
 from .models import prepare_for_models
 from .web import SearchOption, required_web
 
@@ -24,11 +25,6 @@ BrowserOverrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A browser setting, such as window_lines=12."),
 ]
-
-COMMANDS = (
-    "Commands: Search <query> | Clicked on link <id> | Find in page: <text> | Quote: <text> | "
-    "Scrolled down <1-3> | Scrolled up <1-3> | Top | Back | End: <Answer, Nonsense, Controversial>"
-)
 
 
 def page(
@@ -85,6 +81,7 @@ def browse(
     search: SearchOption = None,
     overrides: BrowserOverrides = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print only the episode.")] = False,
+    load: Load = None,
 ) -> None:
     """Browse as the model does: type one command a line, or pipe them in.
 
@@ -111,7 +108,7 @@ def browse(
         prepare_for_models()
     browser = Browser(question, web, settings)
     if sys.stdin.isatty():
-        note(COMMANDS + " | End: Not found" * settings.not_found)
+        note(f"Commands: {' | '.join(each.usage for each in browser.commands)}")
     while not browser.done:
         if not as_json:
             print(browser.observation(), end="", flush=True)
@@ -159,7 +156,7 @@ def _next_command() -> str:
 def _read_answer(browser: "Browser", show_prompt: bool) -> str:
     from ..data.runtime.progress import note
     from ..data.text import citations
-    from ..env.browser import is_command
+    from ..env.commands import recognize
     from ..env.observation import answer_prompt
 
     if show_prompt:
@@ -170,7 +167,8 @@ def _read_answer(browser: "Browser", show_prompt: bool) -> str:
     if browser.stop_reason != "answer" and not sys.stdin.isatty():
         # A limit cut browsing short: the piped commands that it left unread are not the answer.
         endings = [number for number, line in enumerate(lines) if line.startswith("End: ")]
-        lines = lines[endings[0] + 1 :] if endings else list(dropwhile(is_command, lines))
+        unread = dropwhile(lambda line: recognize(line, browser.settings), lines)
+        lines = lines[endings[0] + 1 :] if endings else list(unread)
     answer = "\n".join(lines).strip()
     for number in sorted(set(citations(answer))):
         if not 1 <= number <= len(browser.references):

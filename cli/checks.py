@@ -16,12 +16,8 @@ from ..data.importers import iter_comparisons
 from ..data.importers.questions import iter_questions
 from ..data.records import Episode
 from ..data.runtime.stage import MANIFEST
-from ..env.webs import open_web
-from ..evaluation.answering.rag import RagSettings
-from ..evaluation.judges import local_judge
 from ..policy.checkpoint import CONFIG, check_model, read_card
-from ..policy.remote.client import is_remote
-from ..training.pipeline.paths import RUN_FILE
+from ..training.pipeline.paths import RunPaths
 
 Kind = Literal["a run", "a policy", "a reward model"]
 
@@ -48,12 +44,6 @@ def models(*names: str | Path | None) -> None:
         check_model(name)
 
 
-def rag(settings: RagSettings) -> None:
-    """The judge loads last of all, so a slip in its name would waste the whole work."""
-    judge = None if is_remote(settings.judge) else local_judge(settings.judge).reader.name
-    models(None if is_remote(settings.model) else settings.model, settings.browser.reranker, judge)
-
-
 def rewards(*names: str | None) -> None:
     """Each is a model, or a function as FILE.py:NAME or MODULE:NAME."""
     for name in filter(None, names):
@@ -61,11 +51,6 @@ def rewards(*names: str | None) -> None:
             check_model(name)
         elif (place := name.rpartition(":")[0]).endswith(".py"):
             require_file(Path(place))
-
-
-def web(path: Path) -> None:
-    with redirect_stderr(io.StringIO()):  # its notes come when it is opened for good
-        open_web(path)
 
 
 def out_folder(out: Path, kind: Kind) -> None:
@@ -81,7 +66,7 @@ def out_folder(out: Path, kind: Kind) -> None:
 
 
 def _kind_of(folder: Path) -> Kind | None:
-    if (folder / RUN_FILE).is_file():
+    if RunPaths(folder).is_run:
         return "a run"
     if (folder / MANIFEST).is_file() and (folder / CONFIG).is_file():
         return "a reward model" if "reward" in read_card(folder).questions else "a policy"

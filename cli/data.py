@@ -7,6 +7,7 @@ import typer
 
 from ..data.errors import UserError
 from .browse import BrowserOverrides, CorpusOption
+from .extensions import Load
 from .models import prepare_for_models
 
 data_app = typer.Typer(
@@ -78,6 +79,7 @@ def derive(
         bool, typer.Option("--expert", help="The expert browses; questions need no evidence.")
     ] = False,
     overrides: BrowserOverrides = None,
+    load: Load = None,
 ) -> None:
     """Turn questions into browsing demonstrations, from their known evidence or by the expert.
 

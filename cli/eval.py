@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 
 from ..data.errors import UserError
 from . import paired, systems
+from .extensions import Load
 from .run import AsJson
 from .score import RewardOption, load_reward, open_judge
 from .web import SearchOption, chosen_web
@@ -55,12 +57,14 @@ def _command(name: str) -> Callable[..., None]:
         ] = None,
         reward: RewardOption = None,
         as_json: AsJson = False,
+        load: Load = None,
     ) -> None:
         from ..data.splits import question_id
         from ..env.demos.script import scripted_episode
         from ..evaluation.benchmarks import read_benchmark, score_benchmark
         from ..evaluation.pairing import join, read_system
         from ..evaluation.report import results
+        from ..training.systems import Choice
         from . import checks
 
         if (answers and (run or model)) or not (answers or run or model or corpus or search):
@@ -88,11 +92,13 @@ def _command(name: str) -> Callable[..., None]:
             facts = {"corpus": None, "unmatched": joined.unmatched, "repeated": joined.repeated}
         else:
             corpus = chosen_web(corpus, search)
-            settings = (recipe, overrides, browse, sentences, check)
-            choice = systems.Choice(run, model, base_url, corpus, n, policy, seed, *settings)
+            options = (n, policy, seed, recipe, overrides, browse, sentences, check)
+            choice = Choice(run, model, base_url, corpus, *options)
+            if choice.checkpoint:  # it has no reward model of its own to choose by
+                choice = replace(choice, reward=reward)
             choice.check()
             results.claim_folder(out, name, [file])
-            actor = choice.open()
+            actor = systems.open_system(choice)
             reward_model = load_reward(reward, texts) if reward else None  # before the browsing
             drafts = list(actor.drafts(texts, out / results.PROGRESS).values())
             label, web = actor.name, actor.answerer.web

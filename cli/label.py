@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..data.errors import UserError
+from . import systems
+from .extensions import Load
 from .web import SearchOption, chosen_web
 
 if TYPE_CHECKING:
@@ -58,6 +60,7 @@ def serve(
     url: Annotated[str | None, typer.Option(help="A proxy's address, for the links.")] = None,
     database: DatabaseOption = None,
     overrides: Overrides = None,
+    load: Load = None,
 ) -> None:
     """Start the labelers' app, making the project if it is new, and print the owner's link.
 
@@ -150,8 +153,12 @@ def add_gold_file(
 @label_app.command()
 def queue(
     folder: ProjectOption,
-    run: Annotated[Path, typer.Option(help="A folder made by `webgpt run`.")],
     questions: Annotated[Path, typer.Option(help="The questions to answer.")],
+    run: systems.RunOption = None,
+    model: Annotated[str | None, typer.Option(help="A checkpoint, in place of --run.")] = None,
+    reward: systems.ChooserOption = None,
+    policy: systems.PolicyOption = "bc",
+    overrides: systems.Overrides = None,
     samples: Annotated[int, typer.Option(min=2, help="Answers for each question.")] = 4,
     pairs: Annotated[int, typer.Option(min=1, help="At most this many for a question.")] = 1,
     limit: Annotated[int | None, typer.Option(min=1, help="Queue only this many pairs.")] = None,
@@ -159,24 +166,36 @@ def queue(
     search: SearchOption = None,
     labelers: Labelers = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the sampling.")] = 0,
+    load: Load = None,
 ) -> None:
-    """Sample a run's answers, and queue the pairs on which its reward model is least sure.
+    """Sample a policy's answers, and queue the pairs on which its reward model is least sure.
 
     Example: webgpt label queue --run runs/first --questions questions.txt --project labels
     """
     from ..data.importers.questions import read_questions
     from ..labeling import add_pairs
+    from ..training.systems import Choice, name_of
 
     asked = list(dict.fromkeys(each.question for each in read_questions(questions)))
+    web, name = chosen_web(corpus, search), name_of(model or run or "")
+    choice = Choice(
+        run, model, corpus=web, policy=policy, overrides=overrides, checked=False, reward=reward
+    )
+    if not choice.is_trained:
+        raise UserError("give --run RUN, or --model with a checkpoint that webgpt trained")
+    choice.check()
     with _open_or_make(folder) as project:  # before the sampling, which is slow
+        trained = systems.open_system(choice).answerer
+        from ..training import Checkpoint
         from ..training.uncertain import uncertain_pairs
 
-        found = uncertain_pairs(run, asked, samples, pairs, chosen_web(corpus, search), seed)
+        assert isinstance(trained, Checkpoint)
+        found = uncertain_pairs(trained, name, asked, samples, pairs, seed)
         if not found:
             raise UserError(
-                f"{run} never gave two different answers to a question; raise --samples"
+                f"{model or run} never gave two different answers to a question; raise --samples"
             )
-        print(add_pairs(project, found[:limit], run.resolve().name, labelers=labelers))
+        print(add_pairs(project, found[:limit], name, labelers=labelers))
 
 
 @label_app.command()
@@ -223,7 +242,7 @@ def revoke(name: Name, folder: ProjectOption) -> None:
 
 
 @label_app.command()
-def settings(folder: ProjectOption, overrides: Overrides = None) -> None:
+def settings(folder: ProjectOption, overrides: Overrides = None, load: Load = None) -> None:
     """Change a project's settings, and print them as JSON.
 
     Example: webgpt label settings --project labels --set full_share=0.25
@@ -256,6 +275,7 @@ def export_file(
     evaluation: Annotated[
         bool, typer.Option("--evaluation", help="The evaluation tasks' labels instead.")
     ] = False,
+    load: Load = None,
 ) -> None:
     """Write labels or figures to a file.
 

@@ -12,9 +12,11 @@ from . import (
     agent,
     answer,
     browse,
+    compare,
     corpus,
     data,
     eval,
+    hub,
     label,
     reward,
     run,
@@ -25,6 +27,7 @@ from . import (
     train,
     web,
 )
+from .models import quieten_libraries
 
 app = typer.Typer(
     help="Teach a language model to answer questions by browsing and citing.",
@@ -36,6 +39,7 @@ app.command()(run.run)
 app.command()(answer.answer)
 app.command()(serve.serve)
 app.command()(score.score)
+app.command()(compare.compare)
 app.add_typer(eval.eval_app, name="eval")
 app.add_typer(reward.reward_app, name="reward")
 app.add_typer(train.train_app, name="train")
@@ -47,6 +51,7 @@ app.command()(browse.page)
 app.command()(browse.browse)
 app.add_typer(data.data_app, name="data")
 app.add_typer(label.label_app, name="label")
+app.add_typer(hub.hub_app, name="hub")
 app.add_typer(tools.tools_app, name="tools")
 app.command()(agent.agent)
 app.command()(toolformer.generate)
@@ -57,6 +62,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # observations are never plain ASCII
     if not is_main():
         sys.stdout = io.StringIO()  # the first rank prints the result
+    quieten_libraries()
     try:
         app()
     except (UserError, OSError) as error:

@@ -7,11 +7,16 @@ import platform
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 
-def prepare_for_models() -> None:
-    """Call this before transformers is imported. The user's own environment wins."""
+def quieten_libraries() -> None:
+    """They read these as they are imported. The user's own environment wins."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+
+
+def prepare_for_models() -> None:
+    """Call this before transformers is imported."""
+    quieten_libraries()
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor is given back to the system and faulted in again, which
         # costs a fifth of a forward pass on a CPU.

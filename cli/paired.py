@@ -10,6 +10,7 @@ import typer
 
 from ..data.errors import UserError
 from . import systems
+from .extensions import Load
 from .label import Labelers, ProjectOption, _open_or_make
 from .run import AsJson
 from .score import RewardOption, load_reward
@@ -121,6 +122,8 @@ def queue(
     browse: systems.BrowseOption = None,
     sentences: systems.SentencesOption = None,
     check: systems.CheckOption = True,
+    reward: systems.ChooserOption = None,
+    load: Load = None,
 ) -> None:
     """Have people compare a run's answers with demonstrations and with Reddit's, as in the paper.
 
@@ -131,6 +134,7 @@ def queue(
     from ..evaluation.pairing import blinded, read_system
     from ..labeling import add_pairs
     from ..policy.remote.journal import digest
+    from ..training.systems import Choice
 
     rivals: dict[str, list[Answer]] = {}
     if demonstrations:
@@ -140,13 +144,12 @@ def queue(
     if not rivals:
         raise UserError("give --demonstrations FILE, --reddit FILE or both")
     corpus = chosen_web(corpus, search)
-    choice = systems.Choice(
-        run, model, base_url, corpus, n, policy, seed, recipe, overrides, browse, sentences, check
-    )
+    options = (n, policy, seed, recipe, overrides, browse, sentences, check, reward)
+    choice = Choice(run, model, base_url, corpus, *options)
     choice.check()
 
     with _open_or_make(folder) as project:  # before the loading and browsing, which are slow
-        actor = choice.open()
+        actor = systems.open_system(choice)
         rivals = {name: _held_out(given, actor.trained_on, name) for name, given in rivals.items()}
         kept = folder / "evaluation"
         for name, given in rivals.items():

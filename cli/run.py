@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ..data.errors import UserError
+from .extensions import Force, Load
 from .models import prepare_for_models
 
 Overrides = Annotated[
@@ -42,6 +43,8 @@ def run(
     fsdp: Annotated[
         bool | None, typer.Option("--fsdp/--ddp", help="For --dry-run: shard the models, or not.")
     ] = None,
+    load: Load = None,
+    force: Force = False,
 ) -> None:
     """Run the whole pipeline: corpus, demonstrations, cloning, reward model, PPO and a report.
 
@@ -62,15 +65,16 @@ def run(
     checks.out_folder(out, "a run")
     chosen = load_recipe(recipe, overrides or [], data)
     checks.models(chosen.model, chosen.reward_model, chosen.browser.reranker)
-    checks.rag(chosen.rag)
+    chosen.rag.check()
     from ..training import run_pipeline
+    from ..training.pipeline.paths import RunPaths
 
-    metrics = run_pipeline(chosen, out)
+    metrics = run_pipeline(chosen, out, force=force)
     if as_json:
         print(json.dumps(metrics))
     else:
         print(_table(metrics["systems"]))
-        print(f"\nReport: {out / 'report.html'}")
+        print(f"\nReport: {RunPaths(out).report}")
 
 
 def _estimate(

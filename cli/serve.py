@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from . import systems
+from .extensions import Load
 from .web import SearchOption, chosen_web
 
 
@@ -24,6 +25,8 @@ def serve(
     check: systems.CheckOption = True,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8080,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    reward: systems.ChooserOption = None,
+    load: Load = None,
 ) -> None:
     """Start the ask page: type a question, watch the browsing, and read the cited answer.
 
@@ -33,6 +36,7 @@ def serve(
     """
     from ..data.runtime.progress import note
     from ..labeling.server import listen
+    from ..training.systems import Choice
     from .ask.about import describe
     from .ask.desk import Desk
     from .ask.server import Server
@@ -40,10 +44,9 @@ def serve(
     # A busy port and a wrong option are reported before the long wait for torch.
     with listen(host, port) as listener:
         web = chosen_web(corpus, search)
-        choice = systems.Choice(
-            run, model, base_url, web, n, policy, seed, recipe, overrides, browse, sentences, check
-        )
+        options = (n, policy, seed, recipe, overrides, browse, sentences, check, reward)
+        choice = Choice(run, model, base_url, web, *options)
         choice.check()
         note("Loading the models …")
-        system = choice.open(interactive=True)
-        Server(Desk(system), describe(system, run), host).serve_on(listener)
+        system = systems.open_system(choice, interactive=True)
+        Server(Desk(system), describe(system, choice), host).serve_on(listener)

@@ -7,6 +7,7 @@ import typer
 
 from ..data.errors import UserError
 from .browse import OptionalCorpus
+from .extensions import Force, Load
 from .models import prepare_for_models
 from .run import Overrides
 from .web import SearchOption, required_web
@@ -44,6 +45,7 @@ def bc(
     model: Annotated[str | None, typer.Option(help="A causal language model.")] = None,
     name: RecipeName = None,
     overrides: Overrides = None,
+    load: Load = None,
 ) -> None:
     """Behavior cloning: learn a demonstrator's commands and answers.
 
@@ -131,7 +133,10 @@ def _rl_command(method: str, summary: str) -> None:
         ] = None,
         name: RecipeName = None,
         overrides: Overrides = None,
+        load: Load = None,
+        force: Force = False,
     ) -> None:
+        from ..env.webs import check_web
         from . import checks
 
         corpus = required_web(corpus, search)
@@ -141,7 +146,7 @@ def _rl_command(method: str, summary: str) -> None:
         checks.questions(*questions, validation)
         checks.models(model)
         checks.rewards(reward, validation_reward)
-        checks.web(corpus)
+        check_web(corpus)
         checks.out_folder(out, "a policy")
         recipe = _recipe(name, overrides, model)
         from ..training import train_rl
@@ -160,6 +165,7 @@ def _rl_command(method: str, summary: str) -> None:
             hardware=recipe.hardware,
             runtime=recipe.runtime,
             seed=recipe.seed,
+            force=force,
         )
         print(out)
 
@@ -184,18 +190,21 @@ def choose(
     search: SearchOption = None,
     name: RecipeName = None,
     overrides: Overrides = None,
+    load: Load = None,
+    force: Force = False,
 ) -> None:
     """Keep the epoch of cloning whose answers earn the highest reward.
 
     Example: webgpt train choose questions.txt --model bc --reward rm --corpus web --out chosen
     """
+    from ..env.webs import check_web
     from . import checks
 
     corpus = required_web(corpus, search)
     checks.questions(questions)
     checks.models(model)
     checks.rewards(reward)
-    checks.web(corpus)
+    check_web(corpus)
     checks.out_folder(out, "a policy")
     recipe = _recipe(name, overrides, str(model))
     from ..training import choose_epoch
@@ -209,6 +218,7 @@ def choose(
         sampler=recipe.sampler,
         hardware=recipe.hardware,
         seed=recipe.seed,
+        force=force,
     )
     print(out)
 
@@ -221,6 +231,7 @@ def compare(
     search: SearchOption = None,
     name: RecipeName = None,
     overrides: Overrides = None,
+    load: Load = None,
 ) -> None:
     """Sample a policy's answers, and compare them by a rule against gold answers.
 
@@ -272,18 +283,20 @@ def _recipe(
     policy: str | None = None,
     browser: "BrowserSettings | None" = None,
 ) -> "Recipe":
-    """A cloned policy keeps its browser and its grammar, unless an override says otherwise."""
+    """A cloned policy keeps its browser and its sampler. A recipe replaces all but the grammar."""
     prepare_for_models()
     from ..data.settings import with_overrides
-    from ..policy.checkpoint import Card, read_card
+    from ..policy.checkpoint import Card
     from ..policy.settings import GRAMMAR
     from ..training import Recipe, load_recipe
+    from ..training.pipeline.run_file import trained_card
 
     recipe = load_recipe(name) if name else Recipe()
-    card = read_card(policy) if policy else Card()
+    card = trained_card(policy) if policy else Card()
     grammar = card.sampler.model_dump(include=GRAMMAR) if card.sampler else {}
+    sampler = recipe.sampler if name else card.sampler or recipe.sampler
     learned = {
         "browser": browser or card.browser or recipe.browser,
-        "sampler": recipe.sampler.model_copy(update=grammar),
+        "sampler": sampler.model_copy(update=grammar),
     }
     return with_overrides(recipe.model_copy(update=learned), overrides or [])

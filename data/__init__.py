@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         Question,
         Reference,
         SearchResult,
+        TrainingEpisode,
     )
     from .splits import split_questions
 
@@ -37,6 +38,7 @@ __all__ = [
     "Question",
     "Reference",
     "SearchResult",
+    "TrainingEpisode",
     "UserError",
     "detect_kind",
     "iter_answers",
@@ -74,5 +76,6 @@ __getattr__ = on_first_use(
     Question=".records",
     Reference=".records",
     SearchResult=".records",
+    TrainingEpisode=".records",
     split_questions=".splits",
 )

@@ -67,8 +67,10 @@ class BrowserSettings(Settings):
     repeat_question: bool = False  # show the question again below the page
     reranker: str | None = None  # a cross-encoder ranks results, and they open at their snippet
     not_found: bool = False  # `End: Not found` is a command
+    commands: tuple[str, ...] = ()  # the names of commands beyond the paper's
+    observation: str = "paper"  # the name of the layout
 
-    ADDED = ("reranker", "not_found")
+    ADDED = ("reranker", "not_found", "commands", "observation")
 
 
 class Link(BaseModel):
@@ -159,6 +161,18 @@ class Episode(Answer):
     searches: dict[str, list[SearchResult]] = {}  # by query
     pages: dict[str, Page] = {}  # by the URL asked for
     failures: dict[str, str] = {}  # why a URL did not open
+    calls: dict[str, str] | None = None  # what added commands asked of the outside, and got
+
+
+class TrainingEpisode(Episode):
+    """An episode of RL, with what was made of it. `reward` is None if it got no score."""
+
+    iteration: int
+    group: int  # its question's place in the iteration
+    origin: int | None = None  # if it only answered: the sample whose browsing it shares
+    gold_answers: list[str] = []
+    advantage: float  # the mean over its decisions
+    advantages: list[float]  # the mean for each command that it wrote, and then for its answer
 
 
 class Comparison(Record):

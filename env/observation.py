@@ -1,45 +1,72 @@
 """The two texts that a model reads: the browsing observation and the answering prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
-from ..data.records import Reference
+from ..data.records import BrowserSettings, Reference
+from ..data.runtime.registry import Registry
 from .document import full_title
 from .reserved import one_line, swap_reserved
 from .view import Piece, Window
 
 
-def render_observation(
-    question: str,
-    references: Sequence[Reference],
-    past_actions: Sequence[str],
-    window: Window,
-    actions_left: int,
-    repeat_question: bool = False,
-) -> str:
+@dataclass(frozen=True)
+class BrowserState:
+    """All that an observation may show. No text in it holds ♦ or ■, so a layout may use those."""
+
+    question: str
+    references: tuple[Reference, ...]  # each extract is on one line
+    past_actions: tuple[str, ...]
+    window: Window  # the page's `title` and `url`, `first_line`, `last_line` and `total_lines`
+    actions_left: int
+    feedback: str  # why the last command failed, if it did
+    settings: BrowserSettings
+
+    @property
+    def text(self) -> str:
+        """The lines in view, with each link as `【id†words†domain】`."""
+        return render_text(self.window)
+
+
+Layout = Callable[[BrowserState], str]
+L = TypeVar("L", bound=Layout)
+
+
+def paper_observation(state: BrowserState) -> str:
     """The layout of the paper's Figure 1b."""
-    asked = _section("Question", swap_reserved(question).strip())
-    # An extract goes on one line: a line break in it could pass for the start of another quote.
-    quotes = [
-        f"From {full_title(quote.title, quote.url)}\n> {one_line(quote.extract)}"
-        for quote in references
-    ]
+    asked, window = _section("Question", state.question), state.window
+    quotes = [f"From {full_title(q.title, q.url)}\n> {q.extract}" for q in state.references]
     return "\n".join(
         [
             asked,
             _section("Quotes", "\n".join(quotes)),
-            _section("Past actions", "\n".join(past_actions)),
+            _section("Past actions", "\n".join(state.past_actions)),
             _section("Title", window.title),
             f"♦Scrollbar: {window.first_line} - {window.last_line}",
-            _section("Text", render_text(window)),
-            *([asked] if repeat_question else []),
-            f"♦Actions left: {actions_left}",
+            _section("Text", state.text),
+            *([asked] if state.settings.repeat_question else []),
+            f"♦Actions left: {state.actions_left}",
             "♦Next action\n",
         ]
     )
 
 
+OBSERVATIONS = Registry[Layout]("observation layout", "observation", {"paper": paper_observation})
+
+
+def register_observation(layout: L) -> L:
+    """Lets `browser.observation` name this function. It must depend on the state alone."""
+    OBSERVATIONS.add(layout.__name__, layout)
+    return layout
+
+
+def safe_reference(quote: Reference) -> Reference:
+    """A line break in an extract could pass for the start of another quote."""
+    return Reference(title=quote.title, url=quote.url, extract=one_line(quote.extract))
+
+
 def render_text(window: Window) -> str:
-    """The lines in view, with each link as `【id†words†domain】`."""
     return "\n".join("".join(map(_marked, line)) for line in window.lines).strip("\n")
 
 

@@ -1,5 +1,6 @@
 """One episode's dealings with the web: what it may not see, and a record of what it saw."""
 
+from collections.abc import Callable
 from copy import copy
 from typing import Self
 
@@ -8,7 +9,7 @@ from ..data.text import sentence_spans, words
 from .document import Document, error_document, page_document, shorten
 from .offline.ranking import ranked
 from .reserved import one_line, safe_page, swap_reserved
-from .web import PageError, Web, is_blocked
+from .web import KeepsCalls, PageError, Web, is_blocked
 
 CENSOR_WORDS = 10
 SPARE_RESULTS = 20  # asked for in addition when results from blocked domains leave gaps
@@ -21,7 +22,9 @@ class Visits:
         self.searches: dict[str, list[SearchResult]] = {}
         self.pages: dict[str, Page] = {}
         self.failures: dict[str, str] = {}
+        self.calls: dict[str, str] = {}
         self._web = ranked(web, settings)
+        self._given = web
         self._settings = settings
         self._ten_grams = [
             gram for text in censored if settings.censor for gram in _ten_grams(text)
@@ -47,10 +50,18 @@ class Visits:
             return error_document(url, self.failures[url], self._settings.line_width)
         return page_document(self.pages[url], self._settings)
 
+    def call(self, request: str, ask: Callable[[], str]) -> str:
+        if request not in self.calls:
+            web = self._given
+            self.calls[request] = (
+                web.kept_call(request, ask) if isinstance(web, KeepsCalls) else ask()
+            )
+        return self.calls[request]
+
     def fork(self) -> Self:
         twin = copy(self)
         twin.searches, twin.pages = dict(self.searches), dict(self.pages)
-        twin.failures = dict(self.failures)
+        twin.failures, twin.calls = dict(self.failures), dict(self.calls)
         return twin
 
     def _fetch(self, url: str) -> Page:

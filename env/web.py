@@ -1,6 +1,6 @@
 """What the browser needs of a web: search and fetch."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Protocol, runtime_checkable
 from urllib.parse import unquote, urlsplit
@@ -30,6 +30,13 @@ class Web(Protocol):
         ...
 
 
+@runtime_checkable
+class KeepsCalls(Protocol):
+    """A record of a web, which also holds what added commands asked of the outside."""
+
+    def kept_call(self, request: str, ask: Callable[[], str]) -> str: ...
+
+
 class RecordedWeb:
     """The part of the web that one episode saw."""
 
@@ -47,6 +54,12 @@ class RecordedWeb:
         if url not in self._episode.pages:
             raise PageError(self._episode.failures.get(url, "This page was not recorded."))
         return self._episode.pages[url]
+
+    def kept_call(self, request: str, ask: Callable[[], str]) -> str:
+        calls = self._episode.calls or {}
+        if request not in calls:
+            raise UserError(f"the episode has no record of the call {request!r}")
+        return calls[request]
 
 
 @lru_cache(maxsize=65536)

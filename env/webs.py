@@ -1,6 +1,8 @@
 """Opening whichever kind of web a user names."""
 
 import hashlib
+import io
+from contextlib import redirect_stderr
 from pathlib import Path
 
 from ..data.errors import UserError
@@ -28,6 +30,11 @@ def open_web(where: Path | str, interactive: bool = False) -> Web:
     if is_zim(path):
         return Zim(path)
     return SemanticCorpus(Corpus(path)) if is_semantic(path) else Corpus(path)
+
+
+def check_web(where: Path) -> None:
+    with redirect_stderr(io.StringIO()):  # its notes come when it is opened for good
+        open_web(where)
 
 
 def _defined_in(path: Path) -> Web:

@@ -14,7 +14,8 @@ from sqlalchemy.orm import Session
 from ..data.errors import UserError
 from ..data.records import Episode, Page, Reference, SearchResult
 from ..data.text import CITATION, citations
-from ..env.browser import Browser, is_command
+from ..env.browser import Browser
+from ..env.commands import QUOTE, added_commands, recognize
 from ..env.document import full_title
 from ..env.observation import answer_prompt
 from ..env.offline.ranking import ranked
@@ -57,6 +58,9 @@ class KeptWeb:
             raise PageError(found["error"])
         return Page(**found)
 
+    def kept_call(self, request: str, ask: Callable[[], str]) -> str:
+        return self._once(f"call {request}", ask)
+
     def save(self, db: Session, assignment: Assignment) -> None:
         for name in self._new:
             db.merge(Snapshot(digest=name, content=self._contents[name]))
@@ -91,23 +95,15 @@ def vet(browser: Browser, command: str) -> str:
     command = " ".join(command.split())
     if browser.done:
         raise UserError("Browsing has ended. Undo to go on with it.")
-    if not is_command(command) or (command == "End: Not found" and not browser.settings.not_found):
+    if not (found := recognize(command, browser.settings)):
         raise UserError("That is not a command.")
-    if command.startswith("Quote:"):
-        return f"Quote: {_selected(browser, command.removeprefix('Quote:'))}"
+    kind, argument = found
+    if kind is QUOTE:
+        return f"Quote: {_selected(browser, argument)}"
     if len(command) > MAX_COMMAND_CHARS:
-        raise UserError("That is too long to look for.")
-    can = browser.choices()
-    if command.startswith("Scrolled down") and not can.can_scroll_down:
-        raise UserError("This is the end of the page.")
-    if command.startswith(("Scrolled up", "Top")) and not can.can_scroll_up:
-        raise UserError("This is the top of the page.")
-    if command == "Back" and not can.can_go_back:
-        raise UserError("There is no page to go back to.")
-    if command.startswith("Clicked") and int(command.split()[-1]) not in can.links:
-        raise UserError("That link is not in view.")
-    if command == "End: Answer" and not browser.references:
-        raise UserError("Quote something first: an answer needs a reference.")
+        raise UserError("That is too long for a command.")
+    if objection := kind.refusal(browser, argument) or kind.slip(browser, argument):
+        raise UserError(objection)
     return command
 
 
@@ -188,6 +184,8 @@ def screen(browser: Browser) -> dict[str, Any]:
         "window": vars(window) | {"lines": [[*map(vars, line)] for line in window.lines]},
         "page_kind": browser.view.document.kind,
         "can_go_back": browser.choices().can_go_back,
+        "added_commands": _added_commands(browser),
+        "past_actions": browser.past_actions,
         "quotes": [shown_reference(each) for each in browser.references],
         "actions_left": browser.actions_left,
         "quote_chars_left": browser.quote_chars_left,
@@ -198,6 +196,15 @@ def screen(browser: Browser) -> dict[str, Any]:
         "needs_answer": browser.needs_answer,
         "model_view": prompt if browser.done else browser.observation(),
     }
+
+
+def _added_commands(browser: Browser) -> list[dict[str, Any]]:
+    possible = browser.choices().added
+    return [
+        {"name": each.name, "words": each.words, "takes": each.takes, "help": each.help}
+        | {"is_possible": each.name in possible, "options": possible.get(each.name)}
+        for each in added_commands(browser.settings)
+    ]
 
 
 def shown_reference(reference: Reference) -> dict[str, str]:

@@ -13,6 +13,7 @@ from ..data.files import read_text
 from ..data.records import BrowserSettings
 from ..data.settings import with_overrides
 from ..data.starter_set import STARTER_PAGES
+from ..env.browser import check_parts
 from ..env.offline.build import build_corpus
 from ..env.offline.corpus import Corpus
 from ..env.offline.reranker import load_reranker
@@ -115,6 +116,8 @@ def change_settings(db: Session, overrides: Sequence[str]) -> None:
             f"browser.{changed[0]} is pinned at {getattr(old.browser, changed[0])}, since "
             "demonstrations have begun with it; use a new project for another value"
         )
+    if {"commands", "observation"} & set(changed):
+        check_parts(new.browser)
     if "reranker" in changed and new.browser.reranker:
         load_reranker(new.browser.reranker)  # or the next demonstration would pin a misspelt name
     row.team = new.model_dump(exclude={"browser"})

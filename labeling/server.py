@@ -10,6 +10,7 @@ import uvicorn
 
 from ..data.errors import UserError
 from ..data.runtime.progress import note
+from ..env.browser import check_parts
 from ..env.offline.reranker import load_reranker
 from ..env.web import Web
 from . import people
@@ -47,9 +48,10 @@ def check_url(url: str) -> str:
 def serve(project: Project, web: Web, listener: socket.socket, url: str | None = None) -> None:
     """Print the owner's link, and serve until interrupted."""
     with project.read() as db:
-        reranker = browser_settings(db).reranker
-    if reranker:
-        load_reranker(reranker)  # a labeler's first search would time out waiting for it
+        settings = browser_settings(db)
+    check_parts(settings)
+    if settings.reranker:
+        load_reranker(settings.reranker)  # a labeler's first search would time out waiting for it
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
     name = socket.gethostname() if address.is_unspecified else f"[{host}]" if ":" in host else host

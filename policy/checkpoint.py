@@ -15,10 +15,12 @@ from ..data.files import read_json, validate, write_text
 from ..data.records import BrowserSettings, Record
 from ..data.runtime.progress import note
 from ..data.splits import question_id
+from .hub import hub_file
 from .settings import SamplerSettings
 
 CARD = "webgpt.json"
 CONFIG = "config.json"
+LOG = "log.jsonl"
 # The hub's own check would import its library, which reads its settings before a command sets them.
 _HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*")
 
@@ -52,7 +54,18 @@ class Card(Record):
 def read_card(model: str | Path) -> Card:
     """A model from elsewhere has an empty card."""
     path = Path(model) / CARD
-    return validate(Card, read_json(path), str(path)) if path.is_file() else Card()
+    if not Path(model).exists() and "/" in str(model) and _HUB_NAME.fullmatch(str(model)):
+        path = hub_file(str(model), CARD) or path
+    card = validate(Card, read_json(path), str(path)) if path.is_file() else Card()
+    # No file may name a vLLM server, which would be sent the weights and every question.
+    return card.model_copy(update={"sampler": card.sampler and card.sampler.here()})
+
+
+def record_sampler(folder: Path, sampler: SamplerSettings | None) -> None:
+    """Whatever later uses the checkpoint samples like this, unless it is told otherwise."""
+    card = read_card(folder)
+    if sampler and card.sampler != sampler.here():
+        card.model_copy(update={"sampler": sampler}).save(folder)
 
 
 def check_model(model: str | Path) -> None:

@@ -1,9 +1,7 @@
 """The grammars that keep commands valid, quotes verbatim and citations real."""
 
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -11,91 +9,25 @@ import llguidance
 import llguidance.hf
 import numpy as np
 
-from ..env.browser import Choices
+from ..env.commands import CLICK, QUOTE, SEARCH, commands_with
+from ..env.commands.base import Choices, Guide, Scope
 
-LINE = r"/[^\s\p{Cc}][^\n\r]*/"
 ACTIONS_TO_QUOTE = 3  # a search, a click and the quote
 PROSE = r"/[^\[\]■]/"  # a bracket can only be a citation, and ■ would start a forged reference
-
-
-@dataclass(frozen=True)
-class Guide:
-    """What an episode has done so far, for a grammar that keeps it from wasting its actions."""
-
-    searched: tuple[str, ...]
-    quoted: tuple[str, ...]
-    actions_left: int
 
 
 def command_grammar(
     choices: Choices, quote_chunk: Literal["sentence", "word"], guide: Guide | None = None
 ) -> str:
     """The commands that would do something in the browser's present state."""
-    search = f'"Search " {LINE}'
-    if guide and guide.searched:
-        said = " | ".join(f"{_literal(each)}i" for each in guide.searched)
-        search = f'"Search " ({LINE} & ~(({said}) /[ ?.]*/))'
-    clicks = [f'"Clicked on link {link}"' for link in choices.links]
-    quote, span = [], ""
-    if any(chunks := _chunks(choices.quotable, quote_chunk, guide.quoted if guide else ())):
-        quote, span = ['"Quote:" SPAN'], _runs(chunks)
-    commands = [search, *_endings(choices, guide), *clicks, *quote, *_moves(choices)]
+    scope = Scope(choices, quote_chunk, guide)
+    commands = commands_with(choices.added, choices.can_decline)
+    allowed = [rule for each in commands if (rule := each.grammar(scope))]
     if guide and not guide.quoted and guide.actions_left <= ACTIONS_TO_QUOTE:
-        commands = quote or clicks or [search]
-    return f"start: COMMAND\nCOMMAND: {' | '.join(commands)}\n{span}"
-
-
-def _chunks(sentences: Sequence[str], quote_chunk: str, quoted: Sequence[str]) -> list[str]:
-    """What quotes are made of. Those that are already quoted are left empty."""
-    fresh = ["" if any(each in quote for quote in quoted) else each for each in sentences]
-    if quote_chunk == "sentence":  # a token limit can end a quote inside its sentence
-        return ["" if any(quote in each for quote in quoted) else each for each in fresh]
-    text = f" {' '.join(word for each in fresh for word in each.split() or [''])} "
-    for quote in quoted:
-        text = text.replace(f" {quote} ", "  ")
-    return text[1:-1].split(" ")
-
-
-def _literal(text: str) -> str:
-    """JSON leaves DEL as it is, and llguidance refuses it."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
-
-
-def _endings(choices: Choices, guide: Guide | None) -> list[str]:
-    reasons = ["Answer", "Nonsense", "Controversial"]
-    if guide:
-        reasons = ["Answer"] if guide.quoted else []
-    if choices.can_decline and (not guide or guide.searched):
-        reasons.append("Not found")
-    return [f'"End: " ({" | ".join(map(json.dumps, reasons))})'] if reasons else []
-
-
-def _moves(choices: Choices) -> list[str]:
-    commands = []
-    if choices.can_find:
-        commands.append(f'"Find in page: " {LINE}')
-    if choices.can_scroll_down:
-        commands.append('"Scrolled down " /[123]/')
-    if choices.can_scroll_up:
-        commands += ['"Scrolled up " /[123]/', '"Top"']
-    if choices.can_go_back:
-        commands.append('"Back"')
-    return commands
-
-
-def _runs(chunks: Sequence[str]) -> str:
-    """SPAN: any run of one or more chunks. An empty chunk parts two runs.
-
-    llguidance's `substring_chunks` admits the empty run, and excluding that by intersection makes
-    long sentences too complex for its lexer.
-    """
-    present = [n for n, chunk in enumerate(chunks) if chunk]
-    rules = [
-        f"RUN{n}: {_literal(' ' + chunks[n])}" + (f" RUN{n + 1}?" * any(chunks[n + 1 : n + 2]))
-        for n in present
-    ]
-    # Last first, so that compiling one run never recurses through all the later ones.
-    return "\n".join([*rules, "SPAN: " + " | ".join(f"RUN{n}" for n in reversed(present))])
+        allowed = [QUOTE.grammar(scope) or CLICK.grammar(scope) or SEARCH.grammar(scope)]
+    either = " | ".join(each.expression for each in allowed)
+    definitions = "\n".join(each.definitions for each in allowed if each.definitions)
+    return f"start: COMMAND\nCOMMAND: {either}\n{definitions}"
 
 
 def _citation(references: int) -> str:

@@ -82,6 +82,7 @@ class Policy:
         return tokens[: limit // 4] + tokens[limit // 4 - limit :]
 
     def logits(self, wanted: Sequence[tuple[TokenTree, int]]) -> Tensor:
+        """[len(wanted), vocabulary]: what follows each of these slots."""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
             return read_trees(self.model, wanted).float()
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 from ..env.browser import Browser
+from ..env.commands.base import Guide
 from ..env.observation import answer_prompt
-from .grammar import ActionCodec, Guide, answer_grammar, closing_grammar, command_grammar
+from .grammar import ActionCodec, answer_grammar, closing_grammar, command_grammar
 from .settings import SamplerSettings
 
 
@@ -28,7 +29,8 @@ def next_prompt(browser: Browser, codec: ActionCodec, settings: SamplerSettings)
         )
     else:
         choices = browser.choices()
-        choices = replace(choices, quotable=tuple(map(codec.defuse, choices.quotable)))
+        added = {k: v and tuple(map(codec.defuse, v)) for k, v in choices.added.items()}
+        choices = replace(choices, quotable=tuple(map(codec.defuse, choices.quotable)), added=added)
         guide = _guide(browser, codec) if settings.guided else None
         prompt = Prompt(
             browser.observation(),

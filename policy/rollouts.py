@@ -1,6 +1,7 @@
 """Whole episodes: a policy browses, then answers from its quotes."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -33,10 +34,11 @@ class Rollout:
     group: int  # its question's place in the list; samples of one question share it
     failed_actions: int  # commands that were invalid, or did not do what they asked
     origin: int | None = None  # for an answer-only episode, the sample whose references it has
+    browsing_seconds: float = 0  # its share of the time that the browsers took
 
 
 @dataclass
-class Agent:
+class Attempt:
     """An episode under way."""
 
     browser: Browser
@@ -44,15 +46,18 @@ class Agent:
     turns: list[Turn] = field(default_factory=list)
     failed_actions: int = 0
     answer: str = ""
+    browsing_seconds: float = 0
 
-    def followers(self, count: int) -> list["Agent"]:
-        """Agents that only answer, from this one's references."""
+    def followers(self, count: int) -> list["Attempt"]:
+        """Attempts that only answer, from this one's references."""
         count = count if self.browser.needs_answer else 0
-        return [Agent(self.browser, Random(self.random.random())) for _ in range(count)]
+        return [Attempt(self.browser, Random(self.random.random())) for _ in range(count)]
 
     def rollout(self, group: int, origin: int | None = None) -> Rollout:
         episode = self.browser.episode(self.answer, "model")
-        return Rollout(episode, self.turns, group, self.failed_actions, origin)
+        return Rollout(
+            episode, self.turns, group, self.failed_actions, origin, self.browsing_seconds
+        )
 
 
 def tidy_answer(text: str, references: int) -> str:
@@ -99,16 +104,16 @@ class Actor:
             for start in range(0, len(jobs), size):
                 batch = jobs[start : start + size]
                 crowd = [
-                    self._agent(questions[group], sample, seed, min_actions)
+                    self._attempt(questions[group], sample, seed, min_actions)
                     for group, sample in batch
                 ]
                 for share in self._browse(crowd, start, watch):
                     bar.update(start + int(share * len(batch)) - bar.n)
-                followers = [agent.followers(answer_episodes) for agent in crowd]
+                followers = [attempt.followers(answer_episodes) for attempt in crowd]
                 self._answer([*crowd, *chain(*followers)])
                 bar.update(start + len(batch) - bar.n)
-                for agent, others, (group, sample) in zip(crowd, followers, batch, strict=True):
-                    yield agent.rollout(group)
+                for attempt, others, (group, sample) in zip(crowd, followers, batch, strict=True):
+                    yield attempt.rollout(group)
                     yield from (other.rollout(group, origin=sample) for other in others)
 
     def sample(
@@ -129,44 +134,51 @@ class Actor:
             for name, weight in plain_weights(trained.model):
                 ours[name].detach().copy_(weight)
 
-    def _agent(self, question: str, sample: int, seed: int | str, min_actions: int | None) -> Agent:
+    def _attempt(
+        self, question: str, sample: int, seed: int | str, min_actions: int | None
+    ) -> Attempt:
         most = self.browser.max_actions
         limit = Random(f"{seed} {question!a}").randint(min(min_actions or most, most), most)
         view = self.browser.model_copy(update={"max_actions": limit})
-        return Agent(Browser(question, self.web, view), Random(f"{seed} {sample} {question!a}"))
+        return Attempt(Browser(question, self.web, view), Random(f"{seed} {sample} {question!a}"))
 
-    def _browse(self, crowd: list[Agent], first: int, watch: Watcher | None) -> Iterator[float]:
+    def _browse(self, crowd: list[Attempt], first: int, watch: Watcher | None) -> Iterator[float]:
         """Steps the episodes together, yielding roughly how much of the work is done."""
-        pacer, steps = Pacer([agent.browser for agent in crowd], self.web), 0
+        pacer, steps = Pacer([attempt.browser for attempt in crowd], self.web), 0
         memory = PromptMemory()
         while not pacer.done:
             ready = pacer.ready()  # all that are browsing, less those that wait for a live site
             commands = self._act([crowd[at] for at in ready], memory)
-            for at in pacer.step(dict(zip(ready, commands, strict=True))):
+            started = time.monotonic()
+            stepped = pacer.step(dict(zip(ready, commands, strict=True)))
+            share = (time.monotonic() - started) / len(crowd)
+            for attempt in crowd:
+                attempt.browsing_seconds += share
+            for at in stepped:
                 crowd[at].failed_actions += bool(crowd[at].browser.feedback)
                 if watch:
                     watch(first + at, crowd[at].browser)
             steps += 1
             yield steps / (steps + 2)
 
-    def _answer(self, crowd: list[Agent]) -> None:
+    def _answer(self, crowd: list[Attempt]) -> None:
         """Answers are long and wait for one another, so that they are written in one batch."""
-        answering = [agent for agent in crowd if agent.browser.needs_answer]
-        for agent, text in zip(answering, self._act(answering), strict=True):
-            agent.answer = tidy_answer(text, len(agent.browser.references))
+        answering = [attempt for attempt in crowd if attempt.browser.needs_answer]
+        for attempt, text in zip(answering, self._act(answering), strict=True):
+            attempt.answer = tidy_answer(text, len(attempt.browser.references))
 
-    def _act(self, agents: list[Agent], memory: PromptMemory | None = None) -> list[str]:
+    def _act(self, attempts: list[Attempt], memory: PromptMemory | None = None) -> list[str]:
         if stop_was_asked():
             raise Stopped
         codec = self.policy.codec
-        prompts = [next_prompt(agent.browser, codec, self.sampler) for agent in agents]
-        randoms = [agent.random for agent in agents]
+        prompts = [next_prompt(attempt.browser, codec, self.sampler) for attempt in attempts]
+        randoms = [attempt.random for attempt in attempts]
         if not (url := self.sampler.vllm_url):
             turns = sample_turns(self.policy, prompts, randoms, self.sampler, memory)
         elif connect(url).is_held_by(self):
             turns = connect(url).sample_turns(self.policy, prompts, randoms, self.sampler)
         else:
             raise UserError(f"{url} now has another actor's weights; call take_weights first")
-        for agent, turn in zip(agents, turns, strict=True):
-            agent.turns.append(turn)
+        for attempt, turn in zip(attempts, turns, strict=True):
+            attempt.turns.append(turn)
         return [codec.decode(turn.action) for turn in turns]

@@ -8,7 +8,7 @@ from ..data.records import Settings
 
 VLLM_LEAST_TEMPERATURE = 0.01  # it raises a lower one to this
 
-GRAMMAR = {"grammar", "quote_chunk", "guided"}  # the sampler's settings that a checkpoint keeps
+GRAMMAR = {"grammar", "quote_chunk", "guided"}  # the sampler's settings that cloning depends on
 
 
 class SamplerSettings(Settings):
@@ -47,6 +47,10 @@ class SamplerSettings(Settings):
         if self.vllm_url and mends:
             raise ValueError(f"vLLM cannot sample as these settings ask; set {' and '.join(mends)}")
         return self
+
+    def here(self) -> Self:
+        """Without a server."""
+        return self.model_copy(update={"vllm_url": None})
 
     def _unstored(self) -> set[str]:
         """No file records the server, so a run may resume with another one, or with none."""

@@ -34,7 +34,7 @@ class Turn:
 def log_softmax(
     logits: Tensor, allowed: Sequence[bytes | None], temperatures: Sequence[float]
 ) -> Tensor:
-    """The one distribution that is both sampled from and scored."""
+    """The one distribution that is both sampled from and scored: [rows, vocabulary]."""
     mask = torch.from_numpy(unpack(allowed, logits.shape[-1])).to(logits.device)
     scaled = logits / logits.new_tensor(temperatures)[:, None]
     return torch.where(mask, scaled, -torch.inf).log_softmax(-1)
@@ -69,15 +69,16 @@ def decision_slots(turns: Sequence[Turn]) -> list[tuple[TokenTree, int]]:
     return wanted
 
 
-class Scores(NamedTuple):
-    """A row for each decision of some turns, in order."""
+class Readout(NamedTuple):
+    """What a model makes of each decision of some turns, in order."""
 
-    log_probs: Tensor
-    entropy: Tensor
-    features: Tensor  # the hidden state that predicts it
+    log_probs: Tensor  # [decisions]
+    entropy: Tensor  # [decisions]
+    features: Tensor  # [decisions, width]: the hidden state that predicts each
 
 
-def score_turns(policy: Policy, turns: Sequence[Turn]) -> Scores:
+def score_turns(policy: Policy, turns: Sequence[Turn]) -> Readout:
+    """One pass over the turns, under the masks and temperatures that sampled them."""
     decisions = [decision for turn in turns for decision in turn.decisions]
     tokens = [turn.action[decision.index] for turn in turns for decision in turn.decisions]
     # Samples that agree so far stand before the same choice.
@@ -94,7 +95,7 @@ def score_turns(policy: Policy, turns: Sequence[Turn]) -> Scores:
     with torch.no_grad():
         entropy = -(log_probs.softmax(-1).mul_(log_probs.clamp(min=-1e4))).sum(-1)
     places = [rows[choice] for choice in choices]
-    return Scores(log_probs[places, tokens], entropy[places], hidden[0].detach()[places].float())
+    return Readout(log_probs[places, tokens], entropy[places], hidden[0].detach()[places].float())
 
 
 def _tokens(turn: Turn) -> tuple[int, ...]:

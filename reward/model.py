@@ -21,6 +21,7 @@ from ..data.records import Answer, Reference
 from ..data.runtime.progress import progress
 from ..data.runtime.ranks import is_main
 from ..env.observation import answer_prompt
+from ..env.offline.embedding import Embedder
 from ..env.reserved import swap_reserved
 from ..policy.checkpoint import (
     check_reward_backbone,
@@ -33,10 +34,11 @@ from ..policy.checkpoint import (
 from ..policy.fitting.tuning import save_model
 from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
-from .signals.encoder import FOLDER, SentenceEncoder
 from .signals.measures import SIGNS, claims, query, signals
 from .signals.weights import read_head
 
+ENCODER = "sentence-encoder"  # the folder, inside a reward model's, of the signals' embedder
+ENCODER_TOKENS = 128
 SCORING_BATCH = 16
 QUIET_BATCHES = 50  # fewer show no progress bar
 REMEMBERED = 2**18  # sentences' relevance scores
@@ -78,7 +80,7 @@ class RewardModel(nn.Module):
         self.tokenizer: Any = load_tokenizer(name)
         self.card, self.head = read_card(name), read_head(name)
         has_signals = self.head.weights is not None
-        self.encoder = SentenceEncoder(Path(name) / FOLDER, self.device) if has_signals else None
+        self.encoder = self.load_encoder(Path(name) / ENCODER) if has_signals else None
         self._relevance: dict[tuple[str, str], float] = {}
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2**20)
         self.max_tokens: int = min(context, self.tokenizer.model_max_length)
@@ -186,7 +188,7 @@ class RewardModel(nn.Module):
         self._relevance.update(zip(new, outputs, strict=True))
         assert self.encoder, "only a model of the signals method has signals"
         texts = [query(each.question) for each in answers]
-        vectors = self.encoder.embed(texts + [said for each in keys for _, said in each])
+        vectors = self.encoder.table(texts + [said for each in keys for _, said in each])
         rows = [
             signals(answer, [self._relevance[key] for key in each], vectors)
             for answer, each in zip(answers, keys, strict=True)
@@ -207,6 +209,11 @@ class RewardModel(nn.Module):
             scores.update(zip(batch, self(self.collate(batch)).tolist(), strict=True))
         return [fmean(scores[row] for row in each) for each in windows]
 
+    def load_encoder(self, name: str | Path) -> Embedder:
+        encoder = Embedder(name, ENCODER_TOKENS)
+        place(encoder.model, self.device)
+        return encoder
+
     def save(self, folder: Path) -> None:
         """All ranks must call this."""
         save_model(self.model, folder)
@@ -216,7 +223,7 @@ class RewardModel(nn.Module):
         self.card.save(folder)
         self.head.save(folder)
         if self.encoder and self.head.weights is not None:
-            self.encoder.save(folder / FOLDER)
+            self.encoder.save(folder / ENCODER)
 
 
 def load_backbone(model: str | Path, hardware: HardwareSettings, seed: int) -> RewardModel:

@@ -19,7 +19,6 @@ from .finetune import finetune
 from .model import RewardModel, load_backbone
 from .probes import make_probes
 from .settings import RewardSettings
-from .signals.encoder import SentenceEncoder
 from .signals.weights import Head, fit_weights
 from .splits import Part, hold_out, select_part
 
@@ -84,7 +83,7 @@ def fit(
         pairs = [*training, *probes]
         log = finetune(model, pairs, validation, settings, hardware, seed, checkpoints, trackers)
     else:
-        model.encoder = model.encoder or SentenceEncoder(settings.sentence_encoder, model.device)
+        model.encoder = model.encoder or model.load_encoder(settings.sentence_encoder)
         log = _fit_signals(model, training, probes, validation)
     model.head.length_penalty = settings.length_penalty
     return log

@@ -34,6 +34,12 @@ def own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def forget_parts(monkeypatch):
+    """The next test starts as a new process would, without the parts that this one registers."""
+    monkeypatch.setattr("webgpt.data.runtime.registry._USERS", {})
+
+
 @dataclass
 class Result:
     code: int

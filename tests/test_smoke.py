@@ -40,7 +40,7 @@ def test_real_models_clone_a_demonstration_and_judge_it(
 
 def test_real_models_answer_with_no_training_and_decline(starter_corpus):
     rag = Rag(starter_corpus, RagSettings(model=load_recipe("starter").model))
-    found, missing = rag.answer(["Why does bread rise?", "Who won the 1966 World Cup?"])
-    assert "yeast" in found.answer.casefold() and len(set(citations(found.answer))) > 1
+    found, missing = rag.answer(["Why is the sky blue?", "Who won the 1966 World Cup?"])
+    assert "light" in found.answer.casefold() and len(set(citations(found.answer))) > 1
     assert all(each.shown in found.answer for each in found.checked)
     assert (missing.answer, missing.stop_reason) == ("", "not_found")

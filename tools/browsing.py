@@ -1,7 +1,8 @@
 """The WebGPT browser as one tool, which takes its commands."""
 
 from ..data.records import BrowserSettings
-from ..env.browser import Browser, is_command
+from ..env.browser import Browser
+from ..env.commands import recognize
 from ..env.observation import render_text
 from ..env.web import Web
 from .tool import Tool, ToolError, tool
@@ -10,20 +11,18 @@ from .tool import Tool, ToolError, tool
 SETTINGS = BrowserSettings(
     results=5, max_actions=1000, max_quotes=1000, max_quote_chars=10**9, censor=False
 )
-COMMANDS = (
-    "Search <query>, Clicked on link <number>, Find in page: <text>, Quote: <text>, "
-    "Scrolled down 1, Scrolled up 1, Top, Back"
-)
 
 
 def browser_tool(web: Web, settings: BrowserSettings = SETTINGS) -> Tool:
     """It keeps its place between calls, so make one for each conversation."""
     browser = Browser("", web, settings)
+    usage = ", ".join(each.usage for each in browser.commands if each.name != "end")
 
     def browse(command: str) -> str:
         nonlocal browser
-        if not is_command(command) or command.strip().startswith("End:"):
-            raise ToolError(f"That is not a command. The commands are: {COMMANDS}.")
+        found = recognize(command, settings)
+        if not found or found[0].name == "end":
+            raise ToolError(f"That is not a command. The commands are: {usage}.")
         if browser.done:
             browser = Browser("", web, settings)
         quoted = len(browser.references)
@@ -33,6 +32,8 @@ def browser_tool(web: Web, settings: BrowserSettings = SETTINGS) -> Tool:
             return f"From {quote.title} ({quote.url})\n> {' '.join(quote.extract.split())}"
         if browser.feedback:
             raise ToolError(browser.feedback)
+        if found[0].name in settings.commands and browser.past_actions:
+            return browser.past_actions[-1]
         window = browser.window()
         more = "\n(Scroll down for more.)" if browser.choices().can_scroll_down else ""
         return f"{window.title}\n{render_text(window)}{more}"
@@ -40,6 +41,6 @@ def browser_tool(web: Web, settings: BrowserSettings = SETTINGS) -> Tool:
     browse.__doc__ = f"""Browses the web as text. A link is shown as 【number†words】.
 
     Args:
-        command: One of: {COMMANDS}.
+        command: One of: {usage}.
     """
     return tool(browse, name="Browser", read_only=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..data.errors import UserError
 from ..data.records import BrowserSettings, Page, SearchResult
-from ..env.browser import MAX_QUERY_CHARS
+from ..env.commands.paper import MAX_QUERY_CHARS
 from ..env.document import shorten
 from ..env.offline.corpus import Corpus
 from ..env.offline.semantic import SemanticCorpus

@@ -18,7 +18,7 @@ from ..data.runtime.checkpoints import Checkpoints, RuntimeSettings
 from ..data.runtime.ranks import on_main, world_size
 from ..data.runtime.stage import run_stage
 from ..env.replay import replay
-from ..policy.checkpoint import as_input
+from ..policy.checkpoint import as_input, record_sampler
 from ..policy.engine.tree import TokenTree, read_trees
 from ..policy.fitting.log import Trackers, write_log
 from ..policy.fitting.trainer import Selection, run_trainer, trainer_arguments
@@ -26,7 +26,7 @@ from ..policy.fitting.tuning import tune
 from ..policy.model import Policy
 from ..policy.prompts import Prompt, next_prompt
 from ..policy.settings import GRAMMAR, HardwareSettings, SamplerSettings
-from .demonstrations import read_demonstrations, require_view
+from .demonstrations import in_layout, read_demonstrations, require_view
 from .settings import BCSettings
 
 IGNORED = -100
@@ -112,7 +112,10 @@ def train_bc(
     runtime: RuntimeSettings | None = None,
     seed: int = 0,
 ) -> None:
-    """Clones files of episodes into `out`. `browser` may differ from theirs only in limits."""
+    """Clones files of episodes into `out`.
+
+    `browser` may differ from theirs in its limits and its layout, and may add commands.
+    """
     files = [demonstrations] if isinstance(demonstrations, Path) else list(demonstrations)
     settings, hardware = settings or BCSettings(), hardware or HardwareSettings()
     # Of the sampler's settings, only the grammar plays a part in cloning.
@@ -130,12 +133,14 @@ def train_bc(
         policy = Policy(model, hardware, train=True)
         tune(policy.model, settings, policy.bf16)
         card = policy.card.having_seen("bc", (episode.question for episode in episodes))
-        policy.card = card.model_copy(update={"browser": view, "sampler": grammar})
+        policy.card = card.model_copy(update={"browser": view, "sampler": given})
         random = Random(seed)
         rows = [
             training_row(policy, prompt, text)
             for episode in episodes
-            for turn, (prompt, text) in enumerate(examples(policy, episode, unguided))
+            for turn, (prompt, text) in enumerate(
+                examples(policy, in_layout(episode, view), unguided)
+            )
             if turn == len(episode.steps) or random.random() < settings.command_share
         ]
         trainer = cloning_trainer(policy, rows, trainer_arguments(folder, settings, hardware, seed))
@@ -164,3 +169,4 @@ def train_bc(
         "seed": seed,
     }
     run_stage(out, config, [*files, *folders], work, on_all_ranks=True)
+    on_main(lambda: record_sampler(out, sampler))  # most of it may change with no new cloning

@@ -11,15 +11,16 @@ from ..data.records import BrowserSettings
 from ..data.runtime.checkpoints import Checkpoints
 from ..data.runtime.progress import note
 from ..data.runtime.ranks import on_main
-from ..data.runtime.stage import run_stage
+from ..data.runtime.stage import mark_stale, run_stage
 from ..env.webs import open_web, web_as_input
-from ..policy.fitting.log import LOG, write_log
+from ..policy.checkpoint import LOG, record_sampler
+from ..policy.fitting.log import write_log
 from ..policy.model import Policy
 from ..policy.rollouts import Actor
 from ..policy.settings import HardwareSettings, SamplerSettings
 from ..reward.selection import with_floor
 from .bc import EPOCHS
-from .rl.rewards import RewardSource, load_scorer, reward_as_input
+from .rl.rewards import RewardSource, load_reward, reward_as_input, reward_values
 from .sampling import sample_pools
 
 
@@ -34,6 +35,7 @@ def choose_epoch(
     sampler: SamplerSettings | None = None,
     hardware: HardwareSettings | None = None,
     seed: int = 0,
+    force: bool = False,
 ) -> None:
     """Copies to `out` the epoch whose answers to the first `limit` questions earn the most."""
     epochs = sorted((cloned / EPOCHS).glob("[0-9]*"), key=lambda path: int(path.name))
@@ -44,7 +46,7 @@ def choose_epoch(
     def work(folder: Path) -> None:
         asked, web = read_questions(questions)[:limit], open_web(corpus)
         texts, episodes = [each.question for each in asked], []
-        scorer = load_scorer(reward, hardware, texts)
+        score = load_reward(reward, hardware, texts)
         for epoch in epochs:
             policy = Policy(epoch, hardware)
             view = policy.card.browser or BrowserSettings()
@@ -53,7 +55,7 @@ def choose_epoch(
             episodes += [pool[0] for pool in pools]
 
         def keep_the_best() -> None:
-            scores = with_floor(scorer(episodes, asked * len(epochs)))
+            scores = with_floor(score(episodes, asked * len(epochs)))
             means = [
                 fmean(scores[at : at + len(asked)]) for at in range(0, len(scores), len(asked))
             ]
@@ -62,6 +64,7 @@ def choose_epoch(
                 f"Epoch {best.name} has the highest reward: {', '.join(f'{m:.2f}' for m in means)}"
             )
             shutil.copytree(best, folder, dirs_exist_ok=True)
+            record_sampler(folder, sampler)
             log = [row for _, row in read_json_lines(cloned / LOG)]
             steps = log[-1]["step"] / len(epochs)
             log += [{"step": round(steps * n), "reward": mean} for n, mean in enumerate(means, 1)]
@@ -78,4 +81,6 @@ def choose_epoch(
         "seed": seed,
     }
     inputs = [questions, cloned, *files, *web_files]
-    run_stage(out, config | web_name, inputs, work, on_all_ranks=True)
+    if force:
+        mark_stale(out)
+    run_stage(out, config | web_name | reward_values(reward), inputs, work, on_all_ranks=True)

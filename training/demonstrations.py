@@ -69,3 +69,13 @@ def require_view(episodes: Sequence[Episode], settings: BrowserSettings) -> None
                     f"a demonstration was made with browser.{name}={theirs}, and its commands "
                     f"would mean something else with browser.{name}={ours}"
                 )
+        if lacking := [name for name in episode.settings.commands if name not in settings.commands]:
+            raise UserError(
+                f"a demonstration was made with {lacking[0]} among its browser.commands; add it"
+            )
+
+
+def in_layout(episode: Episode, settings: BrowserSettings) -> Episode:
+    """It then replays with the observations and the added commands that a policy will have."""
+    ours = {"observation": settings.observation, "commands": settings.commands}
+    return episode.model_copy(update={"settings": episode.settings.model_copy(update=ours)})

@@ -2,11 +2,11 @@
 
 from collections.abc import Sized
 from dataclasses import dataclass
-from pathlib import Path
 
 from ...env.live.folder import live_settings
 from ...env.live.web import LiveWeb
-from ..systems import System
+from ...evaluation.answering.system import System
+from ...training.systems import Choice, name_of
 from .examples import from_run, from_titles
 
 
@@ -18,12 +18,12 @@ class About:
     examples: list[str]
 
 
-def describe(system: System, run: Path | None) -> About:
+def describe(system: System, choice: Choice) -> About:
     web, where = system.answerer.web, system.corpus.resolve()
     name, examples = where.name, []
     if isinstance(web, LiveWeb):
         name = f"the live web, searched with {live_settings(where).search}"
-    elif run and where == (run / "corpus").resolve():  # its questions are about no other
-        name, examples = f"the corpus of {run.resolve().name}", from_run(run)
+    elif (run := choice.paths) and where == run.corpus.resolve():  # its questions fit no other
+        name, examples = f"the corpus of {name_of(choice.run or run.folder)}", from_run(run)
     pages = len(web) if isinstance(web, Sized) else None
     return About(system.name, name, pages, examples or from_titles(web))

@@ -8,8 +8,8 @@ from ...data.records import Episode, Reference
 from ...env.browser import Browser
 from ...evaluation.answering.answerer import Phase, Watcher, nearest_passages
 from ...evaluation.answering.rag import Rag
+from ...evaluation.answering.system import System
 from ...labeling.browsing import screen
-from ..systems import System
 from .shelf import Shelf
 
 Event = dict[str, Any]

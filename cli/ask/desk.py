@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from ...data.errors import UserError
 from ...data.runtime.progress import note
 from ...env.web import WebUnavailable
-from ..systems import System
+from ...evaluation.answering.system import System
 from .answering import Event, answer
 from .shelf import Shelf
 

@@ -2,7 +2,6 @@
 
 import re
 from itertools import islice
-from pathlib import Path
 
 from ...data.files import read_records
 from ...data.records import Page, Question
@@ -10,6 +9,7 @@ from ...env.offline.corpus import Corpus
 from ...env.offline.semantic import SemanticCorpus
 from ...env.offline.terms import stems
 from ...env.web import Web
+from ...training.pipeline.paths import RunPaths
 
 EXAMPLES = 4
 MAX_CHARS = 100  # of a question on a button
@@ -18,9 +18,9 @@ LEAD_CHARS = 2000
 _DEFINITION = re.compile(r"^ *(The |An? )?([\w' -]{1,40}?) (is|are) ", re.MULTILINE)
 
 
-def from_run(run: Path) -> list[str]:
+def from_run(run: RunPaths) -> list[str]:
     """Validation questions: the run did not train on them, and its test questions stay unseen."""
-    path = run / "questions" / "validation.jsonl"
+    path = run.split("validation")
     rows = read_records(path, Question) if path.is_file() else []
     return _spread([row.question for row in rows if not row.choices])
 

@@ -32,6 +32,9 @@ class RuntimeSettings(Settings):
     checkpoint_minutes: float = Field(default=5, ge=0)  # 0 saves after every step
     keep_checkpoints: int = Field(default=2, ge=1)
     report_to: tuple[str, ...] = ()  # accelerate's trackers: tensorboard, wandb, mlflow...
+    episode_megabytes: float = Field(default=100, ge=0)  # of RL's episodes that a stage keeps
+
+    ADDED = ("episode_megabytes",)
 
 
 class Stopped(UserError):

@@ -15,6 +15,8 @@ def run_python_file(path: Path) -> dict[str, Any]:
     from ..files import require_file  # which is itself slow to import
 
     require_file(path)
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # for the files beside it; last, so that they hide no library
     # Registered, so that pydantic and dataclasses find the file's own types by name.
     module = ModuleType(f"webgpt_user_{path.stem}")
     module.__file__, sys.modules[module.__name__] = str(path), module

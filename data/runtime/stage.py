@@ -21,8 +21,15 @@ from .checkpoints import FOLDER as CHECKPOINTS
 from .checkpoints import Stopped, take_late_stop
 from .progress import note
 from .ranks import gather, is_main, on_main
+from .registry import users_parts
+from .users_code import helper_files, value_hash
 
 MANIFEST = "stage.json"
+CODE = "code"  # in a config: hashes of a user's functions
+UNSEEN = (
+    ". It runs your own code, and a change in what that reads (a data file, a library, a server) "
+    "cannot be ruled out; --force runs it again"
+)
 NO_ROOM = ("No space left", "quota exceeded", "File too large")
 
 # The libraries whose behaviour shows in a stage's output.
@@ -48,6 +55,8 @@ class Manifest(Record):
     inputs: list[str]  # hashes of contents, without paths, so that folders may move
     libraries: dict[str, str]
     seconds: float = 0
+    own_code: bool = False  # it ran a user's code, not all of whose changes can be seen
+    stale: bool = False  # it is to run again, whatever else it says
 
 
 def run_stage(
@@ -68,7 +77,7 @@ def run_stage(
         if path.resolve().is_relative_to(folder):
             raise UserError(f"{path} is an input, and writing {out} would replace it")
     manifest = on_main(partial(_new_manifest, out, config, inputs))
-    attempts = folder.with_name(f".{folder.name}.partial")
+    attempts = _attempts(folder)
     recipe = manifest.model_dump_json(include={"config", "inputs", "libraries"})
     scratch = attempts / hashlib.sha256(recipe.encode()).hexdigest()[:16] / "out"
     with locked(out):
@@ -100,12 +109,37 @@ def run_stage(
 
 def _new_manifest(out: Path, config: dict[str, Any], inputs: Sequence[Path]) -> Manifest:
     _previous_manifest(out)  # refuse a user's folder before hashing inputs or making a lock
+    stored = to_jsonable_python(config)
+    parts = list(users_parts(stored))
+    if parts:
+        stored[CODE] = [*stored.get(CODE, ()), *(value_hash(part) for part, _ in parts)]
+    registering = [file for _, file in parts if file.is_file()]
+    scripts = [*(each for each in inputs if each.suffix == ".py" and each.is_file()), *registering]
     return Manifest(
         id=uuid.uuid4().hex,
-        config=to_jsonable_python(config),
-        inputs=[_content_hash(path) for path in inputs],
+        config=stored,
+        inputs=[_content_hash(path) for path in (*inputs, *registering, *helper_files(scripts))],
         libraries=dict(_library_versions()),
+        own_code=bool(scripts or CODE in stored),
     )
+
+
+def mark_stale(out: Path) -> None:
+    """The stage will run again from its start. Its results stay until new ones replace them."""
+    folder = out.resolve()
+    with locked(out):
+        on_main(partial(_mark_stale, folder))
+
+
+def _mark_stale(folder: Path) -> None:
+    if previous := _previous_manifest(folder):
+        stale = Manifest.model_validate(previous | {"stale": True})
+        write_text(folder / MANIFEST, stale.model_dump_json(indent=2) + "\n")
+    shutil.rmtree(_attempts(folder), ignore_errors=True)
+
+
+def _attempts(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.partial")
 
 
 def _prepare(out: Path, manifest: Manifest, scratch: Path) -> bool:
@@ -115,10 +149,11 @@ def _prepare(out: Path, manifest: Manifest, scratch: Path) -> bool:
     if previous := _previous_manifest(out):
         same = ("config", "inputs", "libraries")
         changed = [part for part in same if previous[part] != getattr(manifest, part)]
-        if not changed:
-            note(f"{out}: up to date, skipped")
+        if not (changed or previous["stale"]):
+            note(f"{out}: up to date, skipped{UNSEEN * manifest.own_code}")
             return False
-        note(f"{out}: {' and '.join(changed)} changed, running again")
+        cause = f"{' and '.join(changed)} changed" if changed else "forced"
+        note(f"{out}: {cause}, running again")
     if attempts.exists() and not scratch.parent.exists():
         note(f"{out}: was stopped under other settings or inputs, so it starts again")
     scratch.mkdir(parents=True)

@@ -1,55 +1,72 @@
-"""Sentence embeddings for semantic search. Only a search or a build imports this, and torch."""
+"""Sentence embeddings, for semantic search and for the reward model's signals. It imports torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 from transformers import AutoModel, AutoTokenizer
 
 from ...data.errors import UserError
+from ...data.runtime.progress import progress
 
 BATCH = 32
-MAX_TOKENS = 256
+REMEMBERED = 2**17
+
+Vectors = NDArray[np.float32]
 
 
 class Embedder:
-    def __init__(self, name: str) -> None:
+    """A text's vector is the mean of an encoder's last layer, at unit length."""
+
+    def __init__(self, name: str | Path, max_tokens: int = 256) -> None:
         try:
-            self._model: Any = AutoModel.from_pretrained(name, dtype=torch.float32)
+            self.model: Any = AutoModel.from_pretrained(name, dtype=torch.float32)
             self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
-        except (OSError, ValueError, SafetensorError) as error:
+        except Exception as error:  # a damaged file can raise any kind
             cause = str(error).strip().split("\n")[0]
             raise UserError(f"cannot load the embedding model {name} ({cause})") from error
-        config = self._model.config
-        if config.is_encoder_decoder or self._tokenizer.pad_token is None:
+        config, tokenizer = self.model.config, self._tokenizer
+        has_words = len(tokenizer) > len(tokenizer.all_special_ids)
+        if config.is_encoder_decoder or tokenizer.pad_token is None or not has_words:
             raise UserError(f"{name} is not a sentence encoder; choose another embedding model")
-        self._model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
-        self._limit = min(MAX_TOKENS, getattr(config, "max_position_embeddings", MAX_TOKENS))
+        self.model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self._limit = min(max_tokens, getattr(config, "max_position_embeddings", max_tokens))
+        self._known: dict[str, Vectors] = {}
         self.size: int = config.hidden_size
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str], shown: bool = False) -> Vectors:
+        """[texts, size]."""
         vectors = np.empty((len(texts), self.size), np.float32)
         order = sorted(range(len(texts)), key=lambda number: len(texts[number]))  # less padding
-        for start in range(0, len(order), BATCH):
+        for start in progress("embedding", range(0, len(order), BATCH), shown=shown):
             batch = order[start : start + BATCH]
-            chosen = [texts[number] for number in batch]
-            vectors[batch] = mean_states(self._model, self._tokenizer, chosen, self._limit)
+            vectors[batch] = self._mean_states([texts[number] for number in batch])
         return vectors
 
+    def table(self, texts: Iterable[str]) -> dict[str, Vectors]:
+        """A vector for at least these texts. Those of earlier calls are not embedded again."""
+        if len(self._known) > REMEMBERED:
+            self._known = {}
+        new = sorted(set(texts) - self._known.keys())
+        self._known.update(zip(new, self.embed(new, shown=True), strict=True))
+        return self._known
 
-@torch.no_grad()
-def mean_states(model: Any, tokenizer: Any, texts: list[str], limit: int) -> NDArray[np.float32]:
-    """For each text, the mean of an encoder's last layer, at unit length."""
-    inputs = tokenizer(
-        texts,
-        padding=True,
-        truncation=True,
-        max_length=limit,
-        split_special_tokens=True,
-        return_tensors="pt",
-    ).to(model.device)
-    states = model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
-    return torch.nn.functional.normalize(states.sum(dim=1)).cpu().numpy()
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self._tokenizer.save_pretrained(folder)
+
+    @torch.no_grad()
+    def _mean_states(self, texts: list[str]) -> Vectors:
+        inputs = self._tokenizer(
+            texts,
+            padding=True,
+            truncation=True,
+            max_length=self._limit,
+            split_special_tokens=True,
+            return_tensors="pt",
+        ).to(self.model.device)
+        states = self.model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
+        return torch.nn.functional.normalize(states.sum(dim=1)).cpu().numpy()

@@ -13,15 +13,15 @@ from pydantic import Field
 
 from ...data.records import BrowserSettings, Episode, Settings
 from ...data.text import strip_citations
-from ...env.browser import Browser
+from ...env.browser import Browser, check_parts
 from ...env.demos.expert import EXPERT_BROWSER, Expert, ExpertSettings, Point, as_answer
 from ...env.web import Web
 from ...env.webs import open_web
-from ...policy.checkpoint import read_card
+from ...policy.checkpoint import check_model, read_card
 from ...policy.remote.client import RemoteModel, is_remote
 from ...policy.remote.prompted import PROMPTED_BROWSER, Outline, RemoteWriter
 from ...policy.settings import HardwareSettings
-from ..judges import DEFAULT_JUDGE, load_judge
+from ..judges import DEFAULT_JUDGE, load_judge, local_judge
 from .answerer import Answerer, Pool, Threshold, Watcher
 
 if TYPE_CHECKING:
@@ -49,6 +49,20 @@ class RagSettings(Settings):
     def only_copies(self) -> bool:
         """One sentence is a fact to look up, and the default model's rewording often loses it."""
         return self.sentences == 1 and self.model == DEFAULT_WRITER
+
+    def check(self) -> None:
+        """Finds a slip in a name before any model is loaded."""
+        for name in (None if is_remote(self.model) else self.model, self.browser.reranker):
+            if name:
+                check_model(name)
+        check_judge(self.judge)
+        check_parts(self.browser)
+
+
+def check_judge(name: str) -> None:
+    """The judge loads last of all, so a slip in its name would waste the whole work."""
+    if not is_remote(name):
+        check_model(local_judge(name).reader.name)
 
 
 def default_browser(model: str, model_browses: bool) -> BrowserSettings:

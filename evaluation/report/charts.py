@@ -6,6 +6,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ..metrics import Estimate, known
@@ -15,6 +16,8 @@ from .summary import QUALITY
 Curves = dict[str, list[dict[str, float]]]  # each stage's log rows
 
 ACCENT, BASELINE, INK, RULE = "#1f6f8b", "#b0662b", "#4a5560", "#e4e7ea"
+COLORS = (ACCENT, BASELINE, "#3f8f4f", "#8a4f9e", "#c23b55", "#7a7a1f", INK)  # for runs
+DASHES = ("-", "--", ":")
 WIDTH = 10.5  # inches; the page scales every chart to one width, so their text sizes match
 STYLE: Any = {
     "svg.fonttype": "none",  # text stays text: small, sharp and searchable
@@ -94,24 +97,38 @@ def best_of_n_chart(curve: list[dict[str, Any]], systems: dict[str, dict[str, Es
     return _svg(figure)
 
 
-@matplotlib.rc_context(STYLE)
 def training_chart(curves: Curves) -> str:
     """One small panel for each main value that a stage logged."""
-    series = _series(curves)
-    if not series:
+    return overlaid_chart({"": curves})
+
+
+@matplotlib.rc_context(STYLE)
+def overlaid_chart(runs: dict[str, Curves]) -> str:
+    """The same panels, with a line for each run."""
+    series = [_series(curves) for curves in runs.values()]
+    titles = list(dict.fromkeys(title for each in series for title in each))
+    if not titles:
         return ""
-    columns = min(len(series), 4)
-    rows = math.ceil(len(series) / columns)
-    figure = Figure(figsize=(WIDTH, 2.1 * rows))
-    for index, (title, points) in enumerate(series.items(), start=1):
+    columns = min(len(titles), 4)
+    rows, legend_rows = math.ceil(len(titles) / columns), math.ceil(len(runs) / 4) * (len(runs) > 1)
+    figure = Figure(figsize=(WIDTH, 2.1 * rows + 0.3 * legend_rows))
+    styles: list[dict[str, Any]] = [
+        {"color": COLORS[n % len(COLORS)], "linestyle": DASHES[n // len(COLORS) % len(DASHES)]}
+        for n in range(len(runs))
+    ]
+    for index, title in enumerate(titles, start=1):
         axes = figure.add_subplot(rows, columns, index)
-        steps, values = zip(*points, strict=True)
-        marker = "o" if len(points) <= 30 else ""
-        axes.plot(steps, values, color=ACCENT, lw=1.3, marker=marker, markersize=3.5)
+        for each, style in zip(series, styles, strict=True):
+            if points := each.get(title):
+                marker = "o" if len(points) <= 30 else ""
+                axes.plot(*zip(*points, strict=True), **style, lw=1.3, marker=marker, ms=3.5)
         axes.set_title(title, fontsize=9.5)
         axes.set_xlabel("step")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         axes.yaxis.set_major_locator(MaxNLocator(4))
+    if legend_rows:
+        keys = [Line2D([], [], **style) for style in styles]
+        figure.legend(keys, list(runs), loc="outside upper left", ncols=4)
     return _svg(figure)
 
 

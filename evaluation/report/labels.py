@@ -44,6 +44,7 @@ STAGES = {
 _RL = {
     "reward": "reward",
     "validation_reward": "validation reward",
+    "held_out_reward": "held-out reward",
     "kl": "KL to cloning",
     "entropy": "entropy",
     "answered": "answered",

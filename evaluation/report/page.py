@@ -1,7 +1,7 @@
 """A run's metrics.json, and its report: one HTML file that needs no network."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from ...data.files import write_text
 from ...data.records import Episode, Question
 from . import labels
 from .summary import DIFFERENCES, QUALITY, summarize
-from .viewer import viewer_data
+from .viewer import Iterations, training_data, viewer_data
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -36,6 +36,7 @@ def write_report(
     curves: dict[str, list[dict[str, float]]],
     facts: dict[str, str],
     demonstrations: Sequence[Episode] = (),
+    training: Mapping[str, Iterations] | None = None,
 ) -> dict[str, Any]:
     """Write `run/metrics.json` and `run/report.html`, and return the metrics.
 
@@ -45,6 +46,7 @@ def write_report(
         curves: each stage's log rows, which have a `step`.
         facts: a sentence about the run for each label.
         demonstrations: those that were cloned, for their mix of commands.
+        training: for each RL stage, each iteration's episodes.
     """
     from . import charts  # matplotlib takes half a second to import
 
@@ -63,7 +65,17 @@ def write_report(
         pairs=DIFFERENCES,
         qualities=QUALITY,
         charts={name: Markup(svg) for name, svg in drawn.items()},  # matplotlib escapes its text
-        viewer=viewer_data(questions, {name: systems[name] for name in scores}),
+        viewer=viewer_data(questions, {name: systems[name] for name in scores})
+        | {"training": training_data(training or {})},
     )
     write_text(run / "report.html", page)
     return metrics
+
+
+def write_episodes_page(stage: Path, method: str, iterations: Iterations) -> None:
+    """The viewer alone, as `episodes.html`, for an RL stage that is not part of a run."""
+    if entries := training_data({method: iterations}):
+        viewer = {"systems": [], "questions": [], "training": entries}
+        title = f"{labels.STAGES[method]} episodes"
+        page = load_template("episodes.html").render(title=title, viewer=viewer)
+        write_text(stage / "episodes.html", page)

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ...data.records import FORMAT_VERSION, Episode, Question
+from ...env.commands import PAPER, recognize
 from ..metrics import METRICS, Estimate, best_of_n_estimate, bootstrap, known, mean
 from .labels import RAG_UNCHECKED, checked_name
 
@@ -33,18 +34,6 @@ DIFFERENCES = (
 )
 QUALITY = ("correct", "reward", "validation_reward", "citation_recall")
 
-# How each of the browser's commands begins.
-COMMANDS = {
-    "search": "search ",
-    "click": "clicked on link ",
-    "find": "find in page:",
-    "quote": "quote:",
-    "scroll": "scrolled ",
-    "top": "top",
-    "back": "back",
-    "end": "end:",
-}
-
 
 def summarize(
     questions: list[Question],
@@ -53,20 +42,17 @@ def summarize(
     facts: dict[str, str],
     demonstrations: Sequence[Episode] = (),
 ) -> dict[str, Any]:
-    names = [
-        each for name in SYSTEM_ORDER for each in (name, checked_name(name)) if each in systems
-    ]
-    names += [name for name in systems if name not in names]
-    scores = {name: _per_question(questions, systems[name]) for name in names}
+    names = in_order(systems)
+    scores = {name: per_question(questions, systems[name]) for name in names}
     episodes = {name: [each for group in systems[name] for each in group] for name in names}
     episodes["demonstrations"] = list(demonstrations)
     browsed = {name: group for name, group in episodes.items() if any(e.steps for e in group)}
     return {
         "version": FORMAT_VERSION,
         "questions": len(questions),
-        "systems": {name: _estimates(scores[name]) for name in names},
+        "systems": {name: estimates(scores[name]) for name in names},
         "differences": {
-            f"{first} - {second}": _paired(scores[first], scores[second])
+            f"{first} - {second}": paired(scores[first], scores[second])
             for first, second in DIFFERENCES
             if first in scores and second in scores
         },
@@ -80,7 +66,14 @@ def summarize(
     }
 
 
-def _per_question(questions: list[Question], samples: Samples) -> dict[str, list[float | None]]:
+def in_order(systems: Collection[str]) -> list[str]:
+    names = [
+        each for name in SYSTEM_ORDER for each in (name, checked_name(name)) if each in systems
+    ]
+    return names + [name for name in systems if name not in names]
+
+
+def per_question(questions: list[Question], samples: Samples) -> dict[str, list[float | None]]:
     """Episodes of one question are not independent, so they are averaged first."""
     return {
         name: [
@@ -91,12 +84,14 @@ def _per_question(questions: list[Question], samples: Samples) -> dict[str, list
     }
 
 
-def _estimates(scores: dict[str, list[float | None]]) -> dict[str, Estimate]:
+def estimates(scores: dict[str, list[float | None]]) -> dict[str, Estimate]:
     return {name: found for name, values in scores.items() if (found := bootstrap(values))}
 
 
-def _paired(
-    first: dict[str, list[float | None]], second: dict[str, list[float | None]]
+def paired(
+    first: dict[str, list[float | None]],
+    second: dict[str, list[float | None]],
+    names: Sequence[str] = QUALITY,
 ) -> dict[str, Estimate]:
     """Subtracting question by question takes the questions' difficulty out of the interval."""
     gaps = {
@@ -104,9 +99,9 @@ def _paired(
             None if a is None or b is None else a - b
             for a, b in zip(first[name], second[name], strict=True)
         ]
-        for name in QUALITY
+        for name in names
     }
-    return _estimates(gaps)
+    return estimates(gaps)
 
 
 def _best_of_n_curve(questions: list[Question], pools: Samples) -> list[dict[str, Any]]:
@@ -127,7 +122,7 @@ def _best_of_n_curve(questions: list[Question], pools: Samples) -> list[dict[str
             if len(known(values)) == len(pool):
                 for n, point in enumerate(scores, start=1):
                     point[name].append(best_of_n_estimate(selector, known(values), n))
-    return [{"n": n, **_estimates(point)} for n, point in enumerate(scores, start=1)]
+    return [{"n": n, **estimates(point)} for n, point in enumerate(scores, start=1)]
 
 
 def _shares(labels: Iterable[str]) -> dict[str, float]:
@@ -136,10 +131,7 @@ def _shares(labels: Iterable[str]) -> dict[str, float]:
 
 
 def _commands_per_episode(episodes: list[Episode]) -> dict[str, float]:
-    counts = Counter(_kind(step.command) for episode in episodes for step in episode.steps)
-    return {kind: counts[kind] / len(episodes) for kind in (*COMMANDS, "other") if counts[kind]}
-
-
-def _kind(command: str) -> str:
-    text = command.strip().casefold()
-    return next((kind for kind, start in COMMANDS.items() if text.startswith(start)), "other")
+    found = (recognize(step.command, each.settings) for each in episodes for step in each.steps)
+    counts = Counter(each[0].name if each else "other" for each in found)
+    names = [*(each.name for each in PAPER), *sorted(counts.keys() - {"other"}), "other"]
+    return {name: counts[name] / len(episodes) for name in names if counts[name]}

@@ -1,15 +1,20 @@
 """The episodes that the report embeds, cut down to what its viewer shows."""
 
 import json
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
-from ...data.records import Episode, Question
+from ...data.records import Episode, Question, TrainingEpisode
 from ..metrics import correct, mean
-from .labels import system_label
+from .labels import STAGES, system_label
 from .summary import Samples
 
 MAX_QUESTIONS = 200
-MAX_BYTES = 3_000_000
+MAX_ITERATIONS = 60
+MAX_BYTES = 3_000_000  # for the test questions, and as much for training
+
+Iterations = Sequence[Iterable[TrainingEpisode]]
 
 
 def viewer_data(questions: list[Question], systems: dict[str, Samples]) -> dict[str, Any]:
@@ -26,6 +31,43 @@ def viewer_data(questions: list[Question], systems: dict[str, Samples]) -> dict[
         "systems": [{"name": name, "label": system_label(name)} for name in systems],
         "questions": shown,
     }
+
+
+def training_data(stages: Mapping[str, Iterations]) -> list[dict[str, Any]]:
+    """An entry for each question of each iteration. The first of every iteration goes in first."""
+    readers = {
+        (stage, number): groupby(episodes, key=lambda each: each.group)
+        for stage, iterations in stages.items()
+        for number, episodes in enumerate(iterations)
+    }
+    # Too many iterations to show are thinned out evenly.
+    places = list(readers)[:: -(-len(readers) // MAX_ITERATIONS) or 1]
+    shown: dict[tuple[str, int], list[dict[str, Any]]] = {place: [] for place in places}
+    size = 0
+    while places and size < MAX_BYTES:
+        place = places.pop(0)
+        if group := next(readers[place], None):
+            shown[place].append(_group(place[0], list(group[1])))
+            size += len(json.dumps(shown[place][-1]))
+            places.append(place)
+    return [entry for entries in shown.values() for entry in entries]
+
+
+def _group(stage: str, episodes: list[TrainingEpisode]) -> dict[str, Any]:
+    first, samples, labels = episodes[0], 0, []
+    for episode in episodes:
+        samples += episode.origin is None
+        kind = f"Sample {samples}" if episode.origin is None else f"{samples}, answer only"
+        labels.append(f"{kind} ({episode.advantage:+.2f})")
+    asked = Question(question=first.question, gold_answers=first.gold_answers)
+    entry = _question(asked, list(episodes))
+    for shown, episode in zip(entry["episodes"], episodes, strict=True):
+        shown["advantage"] = episode.advantage
+        if episode.origin is None:
+            for step, advantage in zip(shown["steps"], episode.advantages, strict=False):
+                step["advantage"] = advantage
+    heading = f"{STAGES.get(stage, stage)}, iteration {first.iteration}"
+    return entry | {"heading": heading, "labels": labels}
 
 
 def _question(question: Question, episodes: list[Episode | None]) -> dict[str, Any]:

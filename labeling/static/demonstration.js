@@ -1,5 +1,6 @@
 // The demonstration page: every control sends one of the paper's commands.
 
+import { drawAdded } from "./added.js";
 import { $, el, onPlainKey, toast } from "./common.js";
 import { drawScreen } from "./screen.js";
 import { applyLock, draft, draftChanged, finishing, locked, send, submit, task } from "./task.js";
@@ -28,12 +29,14 @@ function draw() {
   const view = screen.window;
   const browsing = !screen.stop_reason;
   drawScreen(screen, screen.needs_answer ? citeButton : undefined);
+  drawAdded(screen, run);
   $("model-view").textContent = screen.model_view || "The model writes nothing after this ending.";
   $("model").setAttribute("aria-pressed", showsModel);
   $("ending").textContent =
     ENDINGS[screen.stop_reason] ?? "Browsing ended with no quotes. Undo, or skip the task.";
   const shown = {
     toolbar: browsing,
+    added: browsing && screen.added_commands.length > 0,
     moves: browsing,
     endings: browsing,
     submit: !browsing,
@@ -68,13 +71,14 @@ async function act(action, fields) {
   running += 1;
   const isDone = await send(action, () => fields);
   running -= 1;
-  if (!isDone) return;
+  if (!isDone) return false;
   draw();
   const { feedback, stop_reason: ended } = task.screen;
   toast(action === "undo" ? "Undone." : `${feedback} ${LIMITS[ended] ?? ""}`.trim());
   // Someone who has gone on to type elsewhere keeps their place.
   const hasMoved = document.activeElement !== focused && document.activeElement.matches("input");
   if (ended || !hasMoved) focusWork();
+  return true;
 }
 
 const run = (command) => act("command", { command });

@@ -12,8 +12,8 @@ from ...data.errors import UserError
 from ...data.files import write_text
 from ...data.runtime.checkpoints import RuntimeSettings
 from ...data.runtime.ranks import is_main
+from ..checkpoint import LOG
 
-LOG = "log.jsonl"
 Row = dict[str, float]
 
 

@@ -1,11 +1,12 @@
 """Finding the command, or the answer, in what a chat model wrote around it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from ...data.citations import normalize_markers
 from ...data.text import CITATION, strip_citations, words
+from ...env.commands.base import Command
 from ...env.document import Document
 
 MAX_REPLY_CHARS = 20_000
@@ -20,11 +21,13 @@ _BARE = {"top": "Top", "back": "Back", "go back": "Back"}
 _SOURCE_LIST = re.compile(r"(?ims)^\W*(?:references|sources|citations)(?: used)?[*_]*(?::|$).*")
 
 
-def find_command(reply: str, page: Document) -> str | None:
+def find_command(reply: str, page: Document, added: Sequence[Command] = ()) -> str | None:
     """The command as the browser spells it. A labelled one beats a bare line, which beats prose."""
     lines = reply[:MAX_REPLY_CHARS].splitlines()
     for text, following in _candidates(lines):
         text = _unwrap(_DECORATION.sub("", text).rstrip("`* "))
+        if command := next(filter(None, (_as_added(text, each) for each in added)), None):
+            return command
         if quote := _QUOTE.fullmatch(text):
             return f"Quote: {_quoted(quote[1], following, page)}"
         if command := _spelled(text):
@@ -45,6 +48,13 @@ def _candidates(lines: list[str]) -> Iterator[tuple[str, list[str]]]:
     for line in lines:
         for marked in re.finditer(r"`([^`]+)`|\*\*([^*]+)\*\*|(?:Command|Action): (.+)", line):
             yield marked[marked.lastindex or 0], []
+
+
+def _as_added(text: str, command: Command) -> str | None:
+    """Its words may be in another case, or in bold."""
+    start = re.match(rf"(?i){re.escape(command.words)}\**", text)
+    argument = command.parse(command.words + text[start.end() :]) if start else None
+    return None if argument is None else f"{command.words} {_unwrap(argument)}".rstrip()
 
 
 def _spelled(text: str) -> str | None:

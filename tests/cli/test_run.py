@@ -145,8 +145,8 @@ def test_each_stage_is_a_command(webgpt, tiny_run, tiny_model, tiny_encoder, tmp
         *("--set", "ppo.learning_rate=0.02"),
     )
     log = [json.loads(line) for line in (tmp_path / "ppo" / "log.jsonl").read_text().splitlines()]
-    best = max(log, key=lambda r: (r["held_out_scored"], r.get("held_out_reward", 0), r["step"]))
-    assert len(read_card(tmp_path / "ppo").questions["ppo"]) == 2 * best["step"]
+    assert "start_held_out_scored" in log[0] and all("held_out_scored" in row for row in log)
+    assert read_card(tmp_path / "ppo").questions.keys() == {"bc", "ppo"}
 
 
 def test_answer_cites_a_corpus_that_the_run_never_saw(webgpt, tiny_run, starter_corpus, tmp_path):

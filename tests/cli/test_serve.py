@@ -18,7 +18,6 @@ from webgpt.cli.ask.about import describe
 from webgpt.cli.ask.desk import MAX_WAITING, Desk
 from webgpt.cli.ask.examples import from_titles
 from webgpt.cli.ask.server import Server
-from webgpt.cli.systems import Choice
 from webgpt.data.records import Episode, Page, Reference, SearchResult
 from webgpt.env.live.folder import create_live_web
 from webgpt.env.live.web import LiveWeb
@@ -26,6 +25,7 @@ from webgpt.env.offline.corpus import Corpus, write_corpus
 from webgpt.env.web import WebUnavailable
 from webgpt.labeling.server import listen
 from webgpt.policy import Actor
+from webgpt.training.systems import Choice
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ASKED = "<b>Otters</b>"
@@ -105,7 +105,7 @@ def serving(served):
 
 @pytest.fixture
 def server(trained, tiny_run):
-    about = replace(describe(trained, tiny_run), system=MARKUP, corpus=MARKUP)
+    about = replace(describe(trained, Choice(tiny_run)), system=MARKUP, corpus=MARKUP)
     with serving(Server(Desk(trained), about, "127.0.0.1")) as served:
         yield served
 
@@ -191,12 +191,20 @@ def test_with_no_run_the_answer_is_that_of_the_command(webgpt, serve, tiny_rag, 
     assert told == ["queued", "start", "step", "writing", "checking"]
 
 
+def test_a_bare_checkpoint_is_served(webgpt, serve, tiny_run, tmp_path):
+    bare = shutil.copytree(tiny_run / "ppo", tmp_path / "mine")
+    system = ["--model", bare, "--corpus", tiny_run / "corpus", "--no-check"]
+    printed = json.loads(webgpt("answer", "Why is ice slippery?", *system, "--json").stdout)
+    with serving(serve(*system)) as server:
+        assert ask(server, "Why is ice slippery?")[-1]["answers"] == [printed]
+
+
 def test_examples_come_from_the_run_or_else_from_the_pages(trained, tiny_run, tmp_path):
     rows = (tiny_run / "questions" / "validation.jsonl").read_text().splitlines()
-    about = describe(trained, tiny_run)
+    about = describe(trained, Choice(tiny_run))
     assert about.corpus == f"the corpus of {tiny_run.name}"
     assert about.examples and set(about.examples) <= {json.loads(row)["question"] for row in rows}
-    elsewhere = describe(replace(trained, corpus=tmp_path), tiny_run)
+    elsewhere = describe(replace(trained, corpus=tmp_path), Choice(tiny_run))
     assert elsewhere.examples == from_titles(trained.answerer.web)
 
     def examples(name, texts):
@@ -313,7 +321,7 @@ def test_the_page_shows_the_browsing_and_the_cited_answer_as_text(sea, server, p
 
     page.goto(server.url)
     type_in(page, ASKED)
-    mended = f"They hold hands [1]. Otters hold hands [1]. {MARKUP} [2]."
+    mended = f"They hold hands [1]. {MARKUP} [2]."
     for _ in ("as it comes", "after a reload"):
         expect(page.locator("#answer")).to_have_text(mended)
         expect(page.get_by_text("shows the source of a claim, not its truth")).to_be_visible()
@@ -323,7 +331,7 @@ def test_the_page_shows_the_browsing_and_the_cited_answer_as_text(sea, server, p
             assert MARKUP in page.text_content(part)
         assert page.locator("img, #asked b").count() == 0
         assert "The reward model scored" in page.text_content("#score")
-        assert "own words, because it repeats an earlier" in page.text_content("#checked")
+        assert "because it repeats an earlier" in page.text_content("#checked")
         page.reload()
     page.get_by_role("link", name="[2]").press("Enter")
     assert URLS[1] in page.text_content("#references :target")

@@ -1,9 +1,12 @@
 """The pages in Chromium, driven by a script with a real mouse and keyboard."""
 
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
 from webgpt.data import Answer, Comparison, Episode, Reference, read_records
+from webgpt.data.runtime.registry import load_files
 from webgpt.env import check_replay, replay
 from webgpt.labeling import add_pairs, add_questions
 
@@ -276,3 +279,37 @@ def test_not_found_has_a_button_and_a_key_where_the_project_has_it(page, team):
     page.keyboard.press("Control+Enter")
     page.wait_for_url(lambda url: not url.endswith("/work/1"))
     assert team.exported("demonstrations")[0]["stop_reason"] == "not_found"
+
+
+@on_sqlite
+def test_added_commands_get_their_controls(page, team):
+    load_files([Path(__file__).parents[2] / "examples" / "drop_quote.py"])
+    team.set("browser.commands=think,drop_quote,calculator")
+    team.add_questions()
+    sign_in(page, team)
+    start(page, "demonstration")
+
+    def give(label, text):
+        page.get_by_label(label, exact=True).fill(text)
+        press(page, "Enter")
+
+    expect(page.get_by_label("Drop quote")).to_be_disabled()
+    give("Think", "<b>fur</b> first")
+    give("Calculator", "6*7")
+    expect(page.get_by_label("Past actions")).to_contain_text(
+        "<b>fur</b> firstCalculator: 6*7 → 42"
+    )
+    search(page, "otters")
+    press(page, "Escape", "1")
+    for first, last in ("Sea otters", "hands"), ("Their fur", "densest"):
+        drag(page, first, last)
+        press(page, "q")
+    give("Drop quote", "1")
+    press(page, "Escape", "e")
+    page.keyboard.type("It is dense [1].")
+    page.keyboard.press("Control+Enter")
+    page.wait_for_url(lambda url: "/work/1" not in url)
+    (episode,) = read_records(team.file("demonstrations"), Episode)
+    assert [each.extract[:9] for each in episode.references] == ["Their fur"]
+    assert episode.steps[0].command == "Think: <b>fur</b> first" and episode.calls
+    check_replay(episode)

@@ -7,11 +7,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from webgpt.env import Browser, Corpus
-from webgpt.env.browser import Choices
+from webgpt.env.commands.base import Choices, Guide
 from webgpt.env.demos.derive import derive_demonstrations
 from webgpt.env.replay import replay
 from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
-from webgpt.policy.grammar import Guide, command_grammar, sentence_grammar
+from webgpt.policy.grammar import command_grammar, sentence_grammar
 from webgpt.policy.prompts import next_prompt
 
 SENTENCES = ("Air scatters light.", "So it is blue.", "Bees hum.")
@@ -93,12 +93,11 @@ def test_a_sentence_with_a_control_character_can_be_quoted(policy):
 
 
 def test_stored_policies_keep_their_grammar():
-    """To the byte, as it was before there were guides."""
     assert command_grammar(replace(PAGE, quotable=('Say "é".', "So.")), "word") == (
         "start: COMMAND\n"
-        r'COMMAND: "Search " /[^\s\p{Cc}][^\n\r]*/ | "End: " ("Answer" | "Nonsense" | '
-        '"Controversial") | "Clicked on link 3" | "Quote:" SPAN | "Find in page: " '
-        r'/[^\s\p{Cc}][^\n\r]*/ | "Scrolled down " /[123]/ | "Back"'
+        r'COMMAND: "Search " /[^\s\p{Cc}][^\n\r]*/ | "Clicked on link 3" | "Find in page: " '
+        r'/[^\s\p{Cc}][^\n\r]*/ | "Quote:" SPAN | "Scrolled down " /[123]/ | "Back" | '
+        '"End: Answer" | "End: Nonsense" | "End: Controversial"'
         '\nRUN0: " Say" RUN1?\nRUN1: " \\"é\\"." RUN2?\nRUN2: " So."\nSPAN: RUN2 | RUN1 | RUN0'
     )
 

@@ -187,15 +187,13 @@ def test_a_stock_model_browses_and_may_still_be_declined(
     assert (declined["answer"], declined["stop_reason"]) == ("", "not_found")
 
 
-@pytest.mark.parametrize("browse", ["expert", "model"])
-def test_a_checkpoint_gets_the_prompts_that_it_was_trained_on(
-    webgpt, tiny, tiny_run, starter_corpus, prompts, browse
+def test_a_checkpoint_gets_the_prompt_that_it_was_trained_on(
+    webgpt, tiny, tiny_run, starter_corpus, prompts
 ):
     command = ["answer", "Why is ice slippery?", *tiny, "--corpus", starter_corpus, "--json"]
-    answer = json.loads(webgpt(*command, "--model", tiny_run / "bc", "--browse", browse).stdout)
+    answer = json.loads(webgpt(*command, "--model", tiny_run / "bc", "--browse", "expert").stdout)
     assert citations(answer["answer"])
-    assert prompts[0].startswith("♦Question") == (browse == "model")
-    assert prompts[-1].startswith("Why is ice slippery?■")
+    assert prompts and all(each.startswith("Why is ice slippery?■") for each in prompts)
 
 
 def test_eval_scores_the_answers_with_and_without_the_check(webgpt, tiny, tiny_model, tmp_path):

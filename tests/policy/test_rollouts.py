@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from webgpt.data.text import citations
-from webgpt.env import Browser, Corpus, build_corpus
-from webgpt.env.browser import Choices, is_command
+from webgpt.env import Browser, Choices, Corpus, build_corpus
+from webgpt.env.commands import recognize
 from webgpt.env.replay import check_replay, replay
 from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
 from webgpt.policy.grammar import answer_grammar, command_grammar
@@ -122,7 +122,7 @@ def test_under_the_grammar_commands_are_valid_and_references_real(
     assert sum(bool(each.answer) for each in episodes) >= 5
     for episode in episodes:
         check_replay(episode)
-        assert all(is_command(step.command) for step in episode.steps)
+        assert all(recognize(step.command, episode.settings) for step in episode.steps)
         for browser, command in replay(episode):
             (after := browser.fork()).step(command)
             assert "Quote (not found)" not in after.past_actions

@@ -15,7 +15,7 @@ def make_loop(tiny_model, starter_corpus):
     from webgpt.env import Corpus
     from webgpt.policy import Actor, HardwareSettings, Policy, SamplerSettings
     from webgpt.training.rl.loop import Loop, Task
-    from webgpt.training.rl.rewards import load_scorer
+    from webgpt.training.rl.rewards import load_reward
     from webgpt.training.rl.stage import LEARNERS
 
     def by_length(episode, question):
@@ -28,7 +28,7 @@ def make_loop(tiny_model, starter_corpus):
         browser = BrowserSettings(max_actions=max_actions, results=2, snippet_chars=40)
         texts = ["Why is the sky blue?", "How do bees make honey?"]
         questions = [Question(question=each) for each in texts]
-        task = Task([(questions, 1)], load_scorer(reward, hardware, []))
+        task = Task([(questions, 1)], load_reward(reward, hardware, []))
         torch.manual_seed(0)
         learner = LEARNERS[type(settings)][1](policy, settings)
         return Loop(learner, Actor(policy, Corpus(starter_corpus), browser, sampler), task)

@@ -49,7 +49,7 @@ def run(stage, run, out, model=None, minutes=0, labels=None, **settings):
         train_rl(
             run / "questions" / "rl.jsonl",
             model,
-            by_length,
+            f"{__file__}:by_length",
             run / "corpus",
             out,
             settings=RL[stage](validation_questions=3, **sizes),

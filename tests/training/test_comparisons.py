@@ -1,6 +1,7 @@
 import pytest
 
 from webgpt.data import Answer, Question
+from webgpt.training import Run
 from webgpt.training.comparisons import compare, judge
 from webgpt.training.uncertain import uncertain_pairs
 
@@ -37,7 +38,7 @@ def test_repeats_and_missing_answers_are_not_compared():
 
 def test_uncertain_pairs_come_closest_first(tiny_run, starter_questions):
     questions = [each.question for each in starter_questions[:8]]
-    pairs = uncertain_pairs(tiny_run, questions, 6, 2, None, seed=0)
+    pairs = uncertain_pairs(Run(tiny_run, check=False), "tiny", questions, 6, 2, seed=0)
     gaps = [abs(first.reward - second.reward) for first, second in pairs]
     assert 2 < len(pairs) <= 16 and gaps == sorted(gaps)
     assert all(first.question == second.question and first != second for first, second in pairs)

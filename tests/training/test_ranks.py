@@ -67,7 +67,7 @@ def by_two(tiny_run, labels, tmp_path_factory):
 
 def log_of(folder):
     rows = [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
-    return [row | {"seconds": 0} for row in rows]
+    return [{k: v for k, v in row.items() if "seconds" not in k} for row in rows]
 
 
 def assert_same_update(start, first, second):

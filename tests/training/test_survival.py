@@ -44,7 +44,8 @@ def unbroken(train, tmp_path_factory):
 def result(folder):
     rows = [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
     weights = {path.name: path.read_bytes() for path in folder.glob("*.safetensors")}
-    return weights, [row | {"seconds": 0} for row in rows]
+    weights |= {path.name: path.read_bytes() for path in folder.glob("episodes/*")}
+    return weights, [{k: v for k, v in row.items() if "seconds" not in k} for row in rows]
 
 
 def saved(out):

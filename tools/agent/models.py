@@ -7,10 +7,7 @@ from typing import Protocol
 
 from pydantic import Field
 
-from ...data.errors import UserError
 from ...data.records import Settings
-from ...policy.remote.client import RemoteModel, is_remote
-from ...policy.settings import HardwareSettings
 from ..tool import Tool
 from .trace import SILENCE, Form, Message, Step
 
@@ -49,19 +46,3 @@ def unless_cut(step: Step, is_cut: bool) -> Step:
     if step.answer or not is_cut:
         return step.model_copy(update={"cut": is_cut})
     return Step(thought=step.thought or SILENCE, error=CUT_OFF, cut=True)
-
-
-def open_model(
-    name: str, base_url: str | None = None, hardware: HardwareSettings | None = None
-) -> Model:
-    """`openai:NAME` is on a server. Any other name is a Hugging Face model or a folder."""
-    if is_remote(name):
-        from .remote import RemoteAgentModel
-
-        return RemoteAgentModel(RemoteModel(name, base_url))
-    if base_url:
-        raise UserError(f"--base-url is for a remote model, as in --model openai:{name}")
-    from ...policy.model import Policy
-    from .local import LocalAgentModel
-
-    return LocalAgentModel(Policy(name, hardware), name)

@@ -22,17 +22,17 @@ from ...evaluation.judges import load_judge
 from ...evaluation.report.labels import RAG_UNCHECKED, checked_name
 from ...evaluation.report.page import write_report
 from ...evaluation.scoring import score_answers
-from ...policy.checkpoint import as_input
-from ...policy.fitting.log import LOG
+from ...policy.checkpoint import LOG, as_input
 from ...policy.model import Policy
 from ...policy.rollouts import Actor
 from ...reward.model import RewardModel, load_backbone
 from ...reward.selection import best_of_n, score_answered, with_floor, with_rewards
+from ..rl.episode_log import read_iterations
 from ..sampling import sample_pools
 from .cited_answers import HELD_OUT_ANSWERS
 from .facts import describe_run
+from .paths import RunPaths
 from .recipe import Recipe
-from .threshold import STAGE as THRESHOLD
 from .threshold import read_threshold
 
 EPISODES = "episodes.jsonl"
@@ -40,22 +40,24 @@ DEMONSTRATORS = "demonstrators"
 Pools = list[list[Episode]]  # for each question
 
 
-def evaluate(recipe: Recipe, run: Path) -> dict[str, Any]:
-    split = run / "questions" / f"{recipe.evaluation.split}.jsonl"
+def evaluate(recipe: Recipe, run: RunPaths) -> dict[str, Any]:
+    split = run.split(recipe.evaluation.split)
     questions = read_records(split, Question)[: recipe.evaluation.questions]
     texts = [each.question for each in questions]
     sampled = {
         "untrained": _sample(recipe, run, "untrained", recipe.model, texts, 1),
-        "bc": _sample(recipe, run, "bc", run / "bc", texts, recipe.evaluation.n),
+        "bc": _sample(recipe, run, "bc", run.bc, texts, recipe.evaluation.n),
     }
     for method in recipe.methods:
-        sampled[method] = _sample(recipe, run, method, run / method, texts, 1)
+        sampled[method] = _sample(recipe, run, method, run.model(method), texts, 1)
     sampled[RAG_UNCHECKED] = _retrieve_and_write(recipe, run, texts)
     scored = _score(recipe, run, texts, sampled)
     return on_main(partial(_report, recipe, run, questions, scored))
 
 
-def _report(recipe: Recipe, run: Path, questions: list[Question], scored: Path) -> dict[str, Any]:
+def _report(
+    recipe: Recipe, run: RunPaths, questions: list[Question], scored: Path
+) -> dict[str, Any]:
     texts = [each.question for each in questions]
     systems = {path.stem: _read_pools(path, len(texts)) for path in scored.glob("*.jsonl")}
     for path in sorted(scored.glob(f"{DEMONSTRATORS}/*.jsonl")):
@@ -66,21 +68,24 @@ def _report(recipe: Recipe, run: Path, questions: list[Question], scored: Path) 
             by_question.get(text, []) for text in texts
         ]
     curves = {
-        stage: [row for _, row in read_json_lines(run / stage / LOG)]
+        stage: [row for _, row in read_json_lines(run.model(stage) / LOG)]
         for stage in ("bc", "reward", *recipe.methods)
     }
-    write_records(run / "answers.jsonl", (pool[0].plain() for pool in systems["best_of_n"]))
+    write_records(run.answers, (pool[0].plain() for pool in systems["best_of_n"]))
     facts = describe_run(recipe, run, texts)
-    cloned = read_records(run / "demonstrations" / EPISODES, Episode)
-    return write_report(run, questions, systems, systems["bc"], curves, facts, cloned)
+    cloned = read_records(run.demonstrations_file, Episode)
+    training = {method: read_iterations(run.model(method)) for method in recipe.methods}
+    return write_report(
+        run.folder, questions, systems, systems["bc"], curves, facts, cloned, training
+    )
 
 
 def _sample(
-    recipe: Recipe, run: Path, name: str, model: str | Path, questions: list[str], samples: int
+    recipe: Recipe, run: RunPaths, name: str, model: str | Path, questions: list[str], samples: int
 ) -> Path:
     def work(folder: Path) -> None:
         policy = Policy(model, recipe.hardware)
-        actor = Actor(policy, open_web(recipe.browsed(run)), recipe.browser, recipe.sampler)
+        actor = Actor(policy, open_web(recipe.browsed(run.folder)), recipe.browser, recipe.sampler)
         label, checkpoints = f"evaluating {name}", Checkpoints(folder)
         pools = sample_pools(actor, questions, samples, recipe.seed, label, checkpoints)
         on_main(partial(write_records, folder / EPISODES, chain(*pools)))
@@ -88,20 +93,20 @@ def _sample(
     hub_name, folders = as_input(model)
     config = recipe.model_dump(mode="json", include={"browser", "sampler", "hardware", "seed"})
     config |= {"model": hub_name, "questions": questions, "samples": samples}
-    out = run / "evaluation" / name
-    web_name, web_files = web_as_input(recipe.browsed(run))
+    out = run.evaluation(name)
+    web_name, web_files = web_as_input(recipe.browsed(run.folder))
     run_stage(out, config | web_name, [*web_files, *folders], work, on_all_ranks=True)
     return out
 
 
-def _retrieve_and_write(recipe: Recipe, run: Path, questions: list[str]) -> Path:
+def _retrieve_and_write(recipe: Recipe, run: RunPaths, questions: list[str]) -> Path:
     settings = recipe.baseline
     if threshold := read_threshold(recipe, run):
         expert = settings.expert.model_copy(update={"threshold": threshold.value})
         settings = settings.model_copy(update={"expert": expert})
 
     def work(folder: Path) -> None:
-        rag = Rag(recipe.browsed(run), settings, check=False, hardware=recipe.hardware)
+        rag = Rag(recipe.browsed(run.folder), settings, check=False, hardware=recipe.hardware)
         episodes = []
         for start in progress("evaluating rag", range(0, len(questions), TOGETHER)):
             episodes += rag.answer(questions[start : start + TOGETHER])
@@ -110,23 +115,23 @@ def _retrieve_and_write(recipe: Recipe, run: Path, questions: list[str]) -> Path
     hub_name, folders = as_input(settings.model)
     config = settings.model_dump(mode="json", exclude={"judge"})
     config |= {"model": hub_name, "questions": questions, "hardware": recipe.hardware}
-    web_name, web_files = web_as_input(recipe.browsed(run))
-    run_stage(run / "evaluation" / "rag", config | web_name, [*web_files, *folders], work)
-    return run / "evaluation" / "rag"
+    web_name, web_files = web_as_input(recipe.browsed(run.folder))
+    run_stage(run.evaluation("rag"), config | web_name, [*web_files, *folders], work)
+    return run.evaluation("rag")
 
 
-def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, Path]) -> Path:
+def _score(recipe: Recipe, run: RunPaths, questions: list[str], sampled: dict[str, Path]) -> Path:
     def work(folder: Path) -> None:
-        web, count = open_web(recipe.browsed(run)), len(questions)
+        web, count = open_web(recipe.browsed(run.folder)), len(questions)
         systems = {
             "scripted": [[scripted_episode(each, web, recipe.browser)] for each in questions]
         }
         systems |= {name: _read_pools(path / EPISODES, count) for name, path in sampled.items()}
 
         # Best-of-n chooses among answers as they were written, and only then is the best checked.
-        reward_model = RewardModel(run / "reward", recipe.hardware)
+        reward_model = RewardModel(run.reward, recipe.hardware)
         backbone = load_backbone(
-            recipe.reward_model or recipe.cloned(run), recipe.hardware, recipe.seed
+            recipe.reward_model or recipe.cloned(run.folder), recipe.hardware, recipe.seed
         )
         for name, model in (("best_of_n", reward_model), ("best_of_n_untrained_reward", backbone)):
             systems[name] = [[best] for best in best_of_n(model, systems["bc"])]
@@ -148,21 +153,21 @@ def _score(recipe: Recipe, run: Path, questions: list[str], sampled: dict[str, P
         for name, pools in systems.items():
             write_records(folder / f"{name}.jsonl", chain(*(next(measured) for _ in pools)))
 
-    out = run / "evaluation" / "scored"
-    files = [run / "reward", *sampled.values()]
-    files += [run / "validation_reward"] if recipe.evaluation.validation_reward else []
-    files += [run / "questions"] if recipe.data.answers else []
-    files += [run / THRESHOLD] if recipe.decline else []
+    out = run.scored
+    files = [run.reward, *sampled.values()]
+    files += [run.validation_reward] if recipe.evaluation.validation_reward else []
+    files += [run.questions] if recipe.data.answers else []
+    files += [run.threshold] if recipe.decline else []
     run_stage(out, {"judge": recipe.evaluation.judge, "check": recipe.rag.judge}, files, work)
     return out
 
 
-def _demonstrators(run: Path, recipe: Recipe, questions: list[str]) -> list[Pools]:
+def _demonstrators(run: RunPaths, recipe: Recipe, questions: list[str]) -> list[Pools]:
     """Each one's own answers to the questions, as episodes without steps."""
     if not recipe.data.answers:
         return []
     texts, systems = {question_id(text): text for text in questions}, defaultdict(list)
-    for answer in read_records(run / "questions" / HELD_OUT_ANSWERS, Answer):
+    for answer in read_records(run.questions / HELD_OUT_ANSWERS, Answer):
         if text := texts.get(question_id(answer.question)):
             fields = answer.model_dump() | {"question": text, "steps": [], "stop_reason": "answer"}
             source = "human" if answer.system == "human" else "derived"
@@ -170,12 +175,12 @@ def _demonstrators(run: Path, recipe: Recipe, questions: list[str]) -> list[Pool
     return list(systems.values())
 
 
-def _with_scores(recipe: Recipe, run: Path, pools: Pools) -> Pools:
+def _with_scores(recipe: Recipe, run: RunPaths, pools: Pools) -> Pools:
     """Adds the measures that play no part in choosing an answer."""
     episodes = [each for pool in pools for each in pool]
     columns: dict[str, Sequence[float | None]] = {}
     if recipe.evaluation.validation_reward:
-        model = RewardModel(run / "validation_reward", recipe.hardware)
+        model = RewardModel(run.validation_reward, recipe.hardware)
         columns["validation_reward"] = with_floor(score_answered(model, episodes))
     if recipe.evaluation.judge:
         judged = score_answers(episodes, judge=load_judge(recipe.evaluation.judge)).answers

@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 from ...data.files import read_json, read_json_lines
-from ...data.runtime.stage import MANIFEST, read_manifest
+from ...data.runtime.stage import read_manifest
 from ...data.splits import question_id
 from ...env.live.folder import is_live_web, live_settings
 from ...env.offline.corpus import Corpus
@@ -15,26 +15,26 @@ from ...policy.hardware import choose_device, uses_bf16
 from ...reward.selection import NO_ANSWER_MARGIN
 from ..comparisons import RULE, SCRIPTED
 from .cited_answers import YIELDS
+from .paths import RunPaths
 from .recipe import Recipe
 from .threshold import read_threshold_file
 
 
-def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[str, str]:
+def describe_run(recipe: Recipe, run: RunPaths, questions: Sequence[str]) -> dict[str, str]:
     sources = ", ".join(_source_name(each) for each in recipe.data.corpus)
     if not sources:
         names = ", ".join(map(_source_name, recipe.data.answers))
         sources = f"the quotes in {names}, each set among other pages' quotes"
-    episodes = [row for _, row in read_json_lines(run / "demonstrations" / "episodes.jsonl")]
-    pairs = [row for _, row in read_json_lines(run / "comparisons" / "comparisons.jsonl")]
-    unreached = Counter(read_json(run / "demonstrations" / "unreached.json"))
+    episodes = [row for _, row in read_json_lines(run.demonstrations_file)]
+    pairs = [row for _, row in read_json_lines(run.comparisons_file)]
+    unreached = Counter(read_json(run.demonstrations / "unreached.json"))
     ties = sum(row["score"] == 0 for row in pairs)
     rule = f" The rule: {RULE}" if any(row["source"] == "rule" for row in pairs) else ""
     if any(row.get("annotations", {}).get("reference") == "scripted" for row in pairs):
         rule += f" {SCRIPTED}"
-    stages = [*run.glob(f"[!.]*/{MANIFEST}"), *run.glob(f"evaluation/[!.]*/{MANIFEST}")]
     times = ", ".join(
-        f"{path.parent.relative_to(run).as_posix()} {read_manifest(path.parent)['seconds']:.0f} s"
-        for path in sorted(stages, key=lambda path: path.stat().st_mtime)
+        f"{stage.relative_to(run.folder).as_posix()} {read_manifest(stage)['seconds']:.0f} s"
+        for stage in run.stages()
     )
     sampler = recipe.sampler
     precision = "bf16" if uses_bf16(recipe.hardware) else "fp32"
@@ -43,7 +43,7 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
         f"(queries and answers: {sampler.text_temperature or sampler.temperature}) "
         f"{'with' if sampler.grammar else 'without'} the grammar; seed {recipe.seed}.",
         "Reward backbone": f"{recipe.reward_model or 'The cloned policy'}.",
-        "Corpus": f"{len(Corpus(run / 'corpus'))} pages from {sources}. An offline corpus that is "
+        "Corpus": f"{len(Corpus(run.corpus))} pages from {sources}. An offline corpus that is "
         "known to hold the answers is far easier than the web.",
         **_other_web(recipe, run),
         "Questions": f"{len(questions)} from the {recipe.evaluation.split} split. "
@@ -61,7 +61,7 @@ def describe_run(recipe: Recipe, run: Path, questions: Sequence[str]) -> dict[st
     }
 
 
-def _baseline_and_check(recipe: Recipe, run: Path) -> dict[str, str]:
+def _baseline_and_check(recipe: Recipe, run: RunPaths) -> dict[str, str]:
     rag = recipe.rag
     writing = (
         "The answer is the key sentence of the expert's quote."
@@ -86,20 +86,20 @@ def _baseline_and_check(recipe: Recipe, run: Path) -> dict[str, str]:
     return facts
 
 
-def _other_web(recipe: Recipe, run: Path) -> dict[str, str]:
+def _other_web(recipe: Recipe, run: RunPaths) -> dict[str, str]:
     if not (recipe.web or recipe.search):
         return {}
-    web = recipe.browsed(run)
+    web = recipe.browsed(run.folder)
     name = f"the live web, through {live_settings(web).search}" if is_live_web(web) else web.name
     return {"Web": f"RL and the evaluation browsed {name}, and not that corpus."}
 
 
-def _demonstrators(recipe: Recipe, run: Path) -> dict[str, str]:
+def _demonstrators(recipe: Recipe, run: RunPaths) -> dict[str, str]:
     if not recipe.data.answers:
         return {}
     yields = "; ".join(
         f"{system}: {count['demonstrations']} of {count['answers']} answers, {count['whole']} whole"
-        for system, count in read_json(run / "demonstrations" / YIELDS)["systems"].items()
+        for system, count in read_json(run.demonstrations / YIELDS)["systems"].items()
     )
     return {
         "Demonstrators": f"Over all splits, these became demonstrations. {yields}. The others lost "
@@ -117,9 +117,11 @@ def _counted(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none"
 
 
-def _overlap(run: Path, recipe: Recipe, questions: Iterable[str]) -> str:
-    stages = {each: set(read_card(run / each).questions[each]) for each in ("bc", "reward")}
-    stages["RL"] = {q for each in recipe.methods for q in read_card(run / each).questions[each]}
+def _overlap(run: RunPaths, recipe: Recipe, questions: Iterable[str]) -> str:
+    stages = {each: set(read_card(run.model(each)).questions[each]) for each in ("bc", "reward")}
+    stages["RL"] = {
+        q for each in recipe.methods for q in read_card(run.model(each)).questions[each]
+    }
     stages["evaluation"] = set(map(question_id, questions))
     shared = [
         f"{first} and {second} share {count}"

@@ -14,7 +14,8 @@ from ...data.records import Episode
 from ...data.runtime.checkpoints import Checkpoints
 from ...data.runtime.progress import note
 from ...data.runtime.ranks import on_main
-from ...data.runtime.stage import locked, run_stage
+from ...data.runtime.stage import locked, mark_stale, read_manifest, run_stage
+from ...env.browser import check_parts
 from ...env.demos.derive import derive_demonstrations
 from ...env.offline.build import SKIPPED, build_corpus
 from ...env.offline.corpus import Corpus
@@ -40,18 +41,24 @@ from ..rl.stage import check_rl, train_rl
 from .cited_answers import HELD_OUT_ANSWERS, YIELDS, Yield, derive_from_answers
 from .evaluation import evaluate
 from .inputs import Inputs
+from .paths import RunPaths
 from .recipe import Recipe, resolve
-from .run import start_run
+from .run_file import start_run
 from .threshold import set_threshold
 
 PAGE_WINDOWS = 4  # the least length of a page that is rebuilt from quotes
 
 
-def run_pipeline(recipe: Recipe, out: Path) -> dict[str, Any]:
-    """Runs every stage that is not up to date, and returns what `out/metrics.json` holds."""
+def run_pipeline(recipe: Recipe, out: Path, *, force: bool = False) -> dict[str, Any]:
+    """Runs every stage that is not up to date, and returns what `out/metrics.json` holds.
+
+    With `force`, no stage that runs a user's own code is taken to be up to date.
+    """
     pipeline = Pipeline(recipe, out)
     with locked(out):
-        on_main(partial(start_run, out, recipe))
+        on_main(partial(start_run, pipeline.run, recipe))
+        if force:
+            pipeline.force()
         pipeline.corpus()
         pipeline.questions()
         pipeline.demonstrations()
@@ -63,15 +70,16 @@ def run_pipeline(recipe: Recipe, out: Path) -> dict[str, Any]:
         for method in recipe.methods:
             pipeline.improve(method)
         if recipe.decline:
-            set_threshold(recipe, out)
-        return evaluate(recipe, out)
+            set_threshold(recipe, pipeline.run)
+        return evaluate(recipe, pipeline.run)
 
 
 class Pipeline:
     """A method for each stage's folder. Making one checks all that can be checked quickly."""
 
     def __init__(self, recipe: Recipe, out: Path) -> None:
-        self.recipe, self.out, self.inputs = recipe, out, Inputs(recipe, out)
+        self.recipe, self.run, self.inputs = recipe, RunPaths(out), Inputs(recipe, out)
+        check_parts(recipe.browser)
         if recipe.web or recipe.search:
             open_web(recipe.browsed(out))
         choose_device(recipe.hardware)
@@ -95,7 +103,7 @@ class Pipeline:
         resolve(recipe.data.rl_questions)
         for method in recipe.methods:
             check_rl(method, getattr(recipe, method), recipe.browser)
-        self.reward_of_rl = recipe.reward_function or out / "reward"
+        self.reward_of_rl = recipe.reward_function or self.run.reward
         if recipe.reward_function:
             resolve_reward(recipe.reward_function)
         self.cloned = recipe.cloned(out)
@@ -105,16 +113,16 @@ class Pipeline:
             browser, seed = self.recipe.browser, self.recipe.seed
             size = PAGE_WINDOWS * browser.window_lines * browser.line_width
             work = partial(build_quote_web, self.inputs.cited.quotes, page_chars=size, seed=seed)
-            self._stage("corpus", work, self.inputs.answer_files, page_chars=size, seed=seed)
+            self._stage(self.run.corpus, work, self.inputs.answer_files, page_chars=size, seed=seed)
         else:
             # A file's name becomes its page's title and URL.
             names = [each.resolve().name for each in self.inputs.sources]
-            self._stage("corpus", self._index, self.inputs.sources, names=names)
+            self._stage(self.run.corpus, self._index, self.inputs.sources, names=names)
 
     def _index(self, folder: Path) -> None:
         counts = build_corpus(self.inputs.sources, folder)
         if skipped := counts.reasons.total():
-            listed = self.out / "corpus" / SKIPPED
+            listed = self.run.corpus / SKIPPED
             note(f"warning: {counts.pages} page(s) read and {skipped} skipped; see {listed}")
 
     def questions(self) -> None:
@@ -127,14 +135,17 @@ class Pipeline:
 
         config = {"demonstrators": self.recipe.data.demonstrators} if self.inputs.cited else {}
         self._stage(
-            "questions", work, self.inputs.question_files + self.inputs.answer_files, **config
+            self.run.questions,
+            work,
+            self.inputs.question_files + self.inputs.answer_files,
+            **config,
         )
 
     def demonstrations(self) -> None:
         recipe = self.recipe
 
         def work(folder: Path) -> None:
-            web, limit = Corpus(self.out / "corpus"), recipe.data.derive
+            web, limit = Corpus(self.run.corpus), recipe.data.derive
             rows = [
                 each for each in self.inputs.splits["bc"] if each.evidence or not self.inputs.cited
             ]
@@ -151,14 +162,14 @@ class Pipeline:
                 f"Demonstrations: {given} given, {len(derived)} made from questions. "
                 f"Rows not reached: {reasons or 'none'}."
             )
-            write_records(folder / "episodes.jsonl", episodes)
+            write_records(folder / self.run.demonstrations_file.name, episodes)
             write_text(folder / "unreached.json", json.dumps(unreached) + "\n")
 
-        files = [self.out / "corpus", self._split("bc"), *self.inputs.demonstration_files]
+        files = [self.run.corpus, self.run.split("bc"), *self.inputs.demonstration_files]
         files += self._held_out() if self.inputs.demonstration_files else []
-        files += [self.out / "questions"] if self.inputs.cited else []
+        files += [self.run.questions] if self.inputs.cited else []
         self._stage(
-            "demonstrations", work, files, browser=recipe.browser, derive=recipe.data.derive
+            self.run.demonstrations, work, files, browser=recipe.browser, derive=recipe.data.derive
         )
 
     def _derive_from_answers(
@@ -185,7 +196,7 @@ class Pipeline:
     def bc(self) -> None:
         recipe = self.recipe
         train_bc(
-            self.out / "demonstrations" / "episodes.jsonl",
+            self.run.demonstrations_file,
             recipe.model,
             self.cloned,
             settings=recipe.bc,
@@ -202,29 +213,29 @@ class Pipeline:
         def work(folder: Path) -> None:
             sampled = []
             if self.inputs.samples_comparisons:
-                policy, web = Policy(self.cloned, recipe.hardware), Corpus(self.out / "corpus")
+                policy, web = Policy(self.cloned, recipe.hardware), Corpus(self.run.corpus)
                 actor = Actor(policy, web, recipe.browser, recipe.sampler)
                 questions = self.inputs.splits["reward"]
                 job = questions, recipe.comparisons, recipe.seed, Checkpoints(folder)
                 sampled = sample_comparisons(actor, *job)
             if not (comparisons := self.inputs.comparisons + sampled):
                 raise UserError(NO_PAIRS)
-            on_main(partial(write_records, folder / "comparisons.jsonl", comparisons))
+            on_main(partial(write_records, folder / self.run.comparisons_file.name, comparisons))
 
-        files = [self.cloned, self.out / "corpus", self._split("reward")]
+        files = [self.cloned, self.run.corpus, self.run.split("reward")]
         files += self._held_out() if self.inputs.comparison_files else []
         config = recipe.model_dump(
             mode="json", include={"comparisons", "browser", "sampler", "hardware", "seed"}
         )
         config["max_comparisons"] = recipe.data.max_comparisons
         files += self.inputs.comparison_files
-        run_stage(self.out / "comparisons", config, files, work, on_all_ranks=True)
+        run_stage(self.run.comparisons, config, files, work, on_all_ranks=True)
 
     def reward(self) -> None:
         recipe = self.recipe
         train = partial(
             train_reward,
-            self.out / "comparisons" / "comparisons.jsonl",
+            self.run.comparisons_file,
             recipe.reward_model or self.cloned,
             settings=recipe.reward,
             hardware=recipe.hardware,
@@ -232,19 +243,19 @@ class Pipeline:
             seed=recipe.seed,
         )
         if recipe.evaluation.validation_reward:
-            train(self.out / "reward", part="training")
-            train(self.out / "validation_reward", part="validation")
+            train(self.run.reward, part="training")
+            train(self.run.validation_reward, part="validation")
         else:
-            train(self.out / "reward")
+            train(self.run.reward)
 
     def choose_epoch(self) -> None:
         recipe = self.recipe
         choose_epoch(
-            self._split("validation"),
+            self.run.split("validation"),
             self.cloned,
             self.reward_of_rl,
-            recipe.browsed(self.out),
-            self.out / "bc",
+            recipe.browsed(self.run.folder),
+            self.run.bc,
             limit=recipe.evaluation.questions,
             sampler=recipe.sampler,
             hardware=recipe.hardware,
@@ -254,17 +265,17 @@ class Pipeline:
     def improve(self, method: Method) -> None:
         recipe, settings = self.recipe, getattr(self.recipe, method)
         others, share = resolve(recipe.data.rl_questions), recipe.data.rl_share
-        # A run with only one checkpoint has none to choose between.
+        # Validation would take about as long as so short a run.
         chooses = self.inputs.splits["validation"] and settings.iterations > settings.validate_every
-        validator = self.out / "validation_reward" if recipe.evaluation.validation_reward else None
+        validator = self.run.validation_reward if recipe.evaluation.validation_reward else None
         train_rl(
-            [(self._split("rl"), 1 - share), *((each, share / len(others)) for each in others)],
-            self.out / "bc",
+            [(self.run.split("rl"), 1 - share), *((each, share / len(others)) for each in others)],
+            self.run.bc,
             self.reward_of_rl,
-            recipe.browsed(self.out),
-            self.out / method,
+            recipe.browsed(self.run.folder),
+            self.run.model(method),
             settings=settings,
-            validation=self._split("validation") if chooses else None,
+            validation=self.run.split("validation") if chooses else None,
             validation_reward=validator,
             exclude=self._held_out() if others else (),
             browser=recipe.browser,
@@ -274,14 +285,19 @@ class Pipeline:
             seed=recipe.seed,
         )
 
-    def _stage(
-        self, name: str, work: Callable[[Path], Any], inputs: Sequence[Path], **config: Any
-    ) -> None:
-        run_stage(self.out / name, config, inputs, work)
+    def force(self) -> None:
+        """Marks the stages that run a user's code, so that they and all that follow run again."""
+        stages = [each for each in self.run.stages() if read_manifest(each)["own_code"]]
+        if self.recipe.reward_function:  # one that is unfinished has no manifest to say so
+            stages += map(self.run.model, self.recipe.methods)
+        for stage in on_main(lambda: stages):
+            mark_stale(stage)
 
-    def _split(self, name: str) -> Path:
-        return self.out / "questions" / f"{name}.jsonl"
+    def _stage(
+        self, out: Path, work: Callable[[Path], Any], inputs: Sequence[Path], **config: Any
+    ) -> None:
+        run_stage(out, config, inputs, work)
 
     def _held_out(self) -> list[Path]:
         """These decide which of the given labels are used."""
-        return [self._split("test"), self._split("validation")]
+        return [self.run.split("test"), self.run.split("validation")]

@@ -14,6 +14,7 @@ from ...data.files import read_text
 from ...data.records import BrowserSettings, Settings
 from ...data.runtime.checkpoints import RuntimeSettings
 from ...data.runtime.ranks import on_main
+from ...data.runtime.registry import load_files
 from ...data.settings import merge_tables, parse_settings, with_overrides
 from ...data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
 from ...env.webs import choose_web
@@ -24,6 +25,7 @@ from ..demonstrations import read_demonstrations
 from ..rl.settings import GRPOSettings, Method, PPOSettings, WinnersSettings
 from ..settings import BCSettings, ComparisonSettings
 from .local_data import answers_and_comparisons, pages_and_questions
+from .paths import RunPaths
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 BUILT_IN = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
@@ -91,12 +93,12 @@ class Recipe(Settings):
 
     def cloned(self, run: Path) -> Path:
         """Where cloning writes. If its epoch is chosen by reward, `bc` is that choice."""
-        return run / ("bc_epochs" if self.bc.choose_by_reward else "bc")
+        return RunPaths(run).bc_epochs if self.bc.choose_by_reward else RunPaths(run).bc
 
     def browsed(self, run: Path) -> Path:
         """The web of RL and the evaluation."""
         named = Path(self.web).expanduser() if self.web else None
-        return choose_web(named, self.search) or run / "corpus"
+        return choose_web(named, self.search) or RunPaths(run).corpus
 
 
 def load_recipe(
@@ -112,6 +114,8 @@ def load_recipe(
     """
     path = BUILT_IN.get(str(name), Path(name))
     values = _read_toml(path)
+    files = values.pop("load", [])
+    load_files(path.parent / Path(str(each)).expanduser() for each in _listed(files))
     base = values.pop("base", None)
     if base is not None and base not in list(BUILT_IN):
         raise UserError(f"{path}: base must be one of {', '.join(BUILT_IN)}")
@@ -152,6 +156,10 @@ def resolve(sources: Sequence[str]) -> list[Path]:
     return paths
 
 
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _is_url(source: str) -> bool:
     return source.startswith(("http://", "https://"))
 
@@ -171,7 +179,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     data = values.get("data")
     for name in SOURCES:
         if isinstance(data, dict) and name in data:
-            sources = map(str, data[name] if isinstance(data[name], list) else [data[name]])
+            sources = map(str, _listed(data[name]))
             data[name] = [
                 each
                 if _is_url(each) or each in SHIPPED

@@ -15,9 +15,10 @@ from ...env.offline.without import Without
 from ...env.web import url_key
 from ...env.webs import open_web, web_as_input
 from ...evaluation.answering.answerer import Threshold
+from .paths import RunPaths
 from .recipe import Recipe
 
-STAGE, FILE = "threshold", "threshold.json"
+FILE = "threshold.json"
 MAX_QUESTIONS = 100
 MIN_QUESTIONS = 5  # with fewer, the recipe's own threshold stands
 ANSWERED = 0.95  # the share to answer, where no question says which pages are its own
@@ -32,13 +33,13 @@ class ThresholdFile(Record):
     declined: float | None = None  # of those that name their own pages, with these taken out
 
 
-def set_threshold(recipe: Recipe, run: Path) -> None:
-    split, rag = run / "questions" / "validation.jsonl", recipe.baseline
+def set_threshold(recipe: Recipe, run: RunPaths) -> None:
+    split, rag = run.split("validation"), recipe.baseline
     limit = min(MAX_QUESTIONS, recipe.evaluation.questions)
 
     def work(folder: Path) -> None:
         expert, present, absent = (
-            Expert(open_web(recipe.browsed(run)), rag.browser, rag.expert),
+            Expert(open_web(recipe.browsed(run.folder)), rag.browser, rag.expert),
             [],
             [],
         )
@@ -58,9 +59,9 @@ def set_threshold(recipe: Recipe, run: Path) -> None:
         )
         write_text(folder / FILE, found.model_dump_json(indent=1) + "\n")
 
-    web_name, web_files = web_as_input(recipe.browsed(run))
+    web_name, web_files = web_as_input(recipe.browsed(run.folder))
     config = {"browser": rag.browser, "expert": rag.expert, "questions": limit} | web_name
-    run_stage(run / STAGE, config, [split, *web_files], work)
+    run_stage(run.threshold, config, [split, *web_files], work)
 
 
 def best_threshold(present: Sequence[float], absent: Sequence[float]) -> float:
@@ -77,12 +78,12 @@ def best_threshold(present: Sequence[float], absent: Sequence[float]) -> float:
     return max([scores[0] - 1, *((a + b) / 2 for a, b in pairwise(scores))], key=agreement)
 
 
-def read_threshold_file(run: Path) -> ThresholdFile | None:
-    path = run / STAGE / FILE
+def read_threshold_file(run: RunPaths) -> ThresholdFile | None:
+    path = run.threshold / FILE
     return validate(ThresholdFile, read_json(path), str(path)) if path.is_file() else None
 
 
-def read_threshold(recipe: Recipe, run: Path) -> Threshold | None:
+def read_threshold(recipe: Recipe, run: RunPaths) -> Threshold | None:
     """None for a run that has set none, which then never declines for want of relevance."""
     found = read_threshold_file(run) if recipe.decline else None
     return Threshold(found.reranker, found.threshold) if found else None

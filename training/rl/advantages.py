@@ -30,6 +30,7 @@ def token_rewards(
 ) -> list[Tensor]:
     """The KL penalty on every decision, and the episode's score on the last one.
 
+    `log_ratios` and the result have a tensor of [decisions] for each episode.
     An episode with no answer (a score of None) gets a total, penalties included, of a margin below
     the batch's worst answer. So giving up pays neither in score nor by dodging the penalty.
     """
@@ -101,7 +102,7 @@ def k3(log_ratios: Tensor) -> Tensor:
 
 
 def gae(rewards: Tensor, values: Tensor, gamma: float, lam: float) -> Tensor:
-    """Generalized advantage estimation over one episode. Only its last decision is terminal."""
+    """Generalized advantage estimation over one episode, all [decisions]. The last is terminal."""
     following = torch.cat([values[1:], values.new_zeros(1)])
     advantages, running = [], 0.0
     for delta in reversed((rewards + gamma * following - values).tolist()):
@@ -111,6 +112,6 @@ def gae(rewards: Tensor, values: Tensor, gamma: float, lam: float) -> Tensor:
 
 
 def clipped_loss(log_probs: Tensor, old: Tensor, advantages: Tensor, epsilon: float) -> Tensor:
-    """PPO's objective at each decision, as a loss."""
+    """PPO's objective at each decision, as a loss. All are [decisions]."""
     ratio = bounded_exp(log_probs - old)
     return -torch.minimum(ratio * advantages, ratio.clamp(1 - epsilon, 1 + epsilon) * advantages)

@@ -1,10 +1,11 @@
 """Rollouts laid out for learning: a row for each decision, and packs that each fit one pass."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import torch
 from torch import Tensor
 
 from ...data.runtime.ranks import gather
@@ -25,6 +26,8 @@ FILLER = Turn((0,), [0], [Decision(0, None, 1.0, 0.0)])
 
 @dataclass
 class Pack:
+    """The turns of one forward pass, and their decisions' rows in the batch."""
+
     turns: list[Turn]
     rows: list[int]  # none in a filler
     trunk: Trunk
@@ -36,6 +39,8 @@ class Pack:
 
 @dataclass
 class Minibatch:
+    """The packs of one optimizer step."""
+
     size: int  # decisions, over all ranks
     packs: list[Pack] = field(default_factory=list)
 
@@ -95,7 +100,13 @@ class Batch:
         return (pack for minibatch in self.minibatches for pack in minibatch.packs)
 
     def by_episode(self, values: Tensor) -> list[Tensor]:
+        """[rows] as a view for each episode, of [its decisions]."""
         return list(values.split(self.lengths)) if self.lengths else []
+
+    def by_row(self, values: Sequence[float]) -> Tensor:
+        """One value for each episode, as [rows]."""
+        repeats = torch.tensor(self.lengths, dtype=torch.long)
+        return torch.tensor(values, dtype=torch.float).repeat_interleave(repeats).to(self.device)
 
     def _minibatch(self, turns: list[Turn], trainable_layers: int | None) -> Minibatch:
         minibatch = Minibatch(sum(gather(sum(len(turn.decisions) for turn in turns))))

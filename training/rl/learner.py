@@ -13,33 +13,37 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from ...data.errors import UserError
 from ...data.runtime.ranks import gather
 from ...policy.fitting.log import Row
 from ...policy.fitting.tuning import tune
 from ...policy.model import Policy
 from ...policy.rollouts import Rollout
-from ...policy.turns import Scores, score_turns
+from ...policy.turns import Readout, score_turns
 from .advantages import bounded_exp, k3
 from .batch import Batch, Minibatch
 from .optimizer import Optimizer, shard
-from .settings import RLSettings
+from .parts import LOSSES, Decisions
+from .settings import GradientSettings, RLSettings
 
 S = TypeVar("S", bound=RLSettings)
 
 
 @dataclass
 class Experience:
-    """Each tensor has a row for every decision of the batch."""
+    """An iteration's episodes, ready to learn from. Each tensor is [the batch's decisions]."""
 
     batch: Batch
     scores: Sequence[float | None]  # for each episode; None where it has no answer
     old_log_probs: Tensor
-    reference: Scores
+    reference: Readout
     advantages: Tensor
     returns: Tensor  # what a value model learns
 
 
 class Learner(ABC, Generic[S]):
+    """A method says how to give `credit` and what the `loss` is. The rest is here."""
+
     def __init__(self, policy: Policy, settings: S) -> None:
         """The policy is left in eval mode: with dropout, two passes would disagree."""
         self.policy, self.settings = policy, settings
@@ -58,7 +62,7 @@ class Learner(ABC, Generic[S]):
 
     @abstractmethod
     def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:
-        """At each of the rows."""
+        """[rows], from the policy's present `log_probs` at those rows of the batch."""
 
     @torch.no_grad()
     def assess(
@@ -69,7 +73,10 @@ class Learner(ABC, Generic[S]):
         old, reference = (self._read(each, batch) for each in (self.policy, self.reference))
         blank = torch.zeros_like(old.log_probs)
         experience = Experience(batch, scores, old.log_probs, reference, blank, blank.clone())
-        log_ratios, episodes = old.log_probs - reference.log_probs, sum(gather(len(rollouts))) or 1
+        # An episode that only answers is a fraction of one, and would dilute the mean.
+        is_whole = [each.origin is None for each in rollouts]
+        log_ratios = (old.log_probs - reference.log_probs)[batch.by_row(is_whole).bool()]
+        episodes = sum(gather(sum(is_whole))) or 1
         sampled = [each.log_prob for turn in batch.rows for each in turn.decisions]
         gaps = (old.log_probs - blank.new_tensor(sampled)).abs().nan_to_num().tolist()
         log = {
@@ -109,14 +116,37 @@ class Learner(ABC, Generic[S]):
         """All that changes as it learns."""
         return {name: optimizer.tensors() for name, optimizer in self.optimizers.items()}
 
-    def _read(self, policy: Policy, batch: Batch) -> Scores:
+    def _read(self, policy: Policy, batch: Batch) -> Readout:
         width = policy.model.get_output_embeddings().in_features
         shapes = (batch.size,), (batch.size,), (batch.size, width)
-        scores = Scores(*(torch.zeros(shape, device=policy.device) for shape in shapes))
+        scores = Readout(*(torch.zeros(shape, device=policy.device) for shape in shapes))
         for pack in batch.packs:
             for column, values in zip(scores, pack.read(policy, score_turns), strict=True):
                 column[pack.rows] = values[: len(pack.rows)]
         return scores
+
+
+def users_loss(
+    settings: GradientSettings, log_probs: Tensor, experience: Experience, rows: list[int]
+) -> Tensor:
+    """The registered loss that the settings name."""
+    batch = experience.batch
+    decisions = Decisions(
+        log_probs=log_probs,
+        old_log_probs=experience.old_log_probs[rows],
+        reference_log_probs=experience.reference.log_probs[rows],
+        advantages=experience.advantages[rows],
+        episode_lengths=batch.by_row(batch.lengths)[rows],
+        settings=settings,
+    )
+    losses = LOSSES[settings.loss or ""](decisions)
+    if not (isinstance(losses, Tensor) and losses.shape == log_probs.shape):
+        raise UserError(
+            f"the loss {settings.loss} must give a tensor of one value for each decision"
+        )
+    if not losses.requires_grad:
+        raise UserError(f"the loss {settings.loss} must depend on `log_probs`")
+    return losses
 
 
 def total(values: Tensor) -> float:

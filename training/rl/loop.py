@@ -1,13 +1,10 @@
 """The loop of RL: sample, score, learn, validate and save, until one of the limits is reached."""
 
-import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from random import Random
-from statistics import fmean
 from typing import Any
 
 from ...data.records import Question
@@ -18,10 +15,15 @@ from ...env.web import WebUnavailable
 from ...policy.fitting.log import Row, Trackers, write_log
 from ...policy.fitting.weights import KeptWeights, load_state, save_state
 from ...policy.rollouts import Actor, Rollout
+from .episode_log import FOLDER as EPISODES
+from .episode_log import EpisodeLog, as_records
 from .learner import Learner
-from .rewards import Scorer
+from .rewards import BatchReward
+from .statistics import Stopwatch, behaviour, means, ties
+from .validation import HeldOut, stored_best
 
 Sources = Sequence[tuple[Sequence[Question], float]]  # each with its weight
+PATIENCE = 3  # iterations with nothing to learn from, before an early warning
 
 
 @dataclass
@@ -29,32 +31,38 @@ class Task:
     """What the policy is trained on, and judged by."""
 
     sources: Sources
-    scorer: Scorer
+    reward: BatchReward
     held_out: Sequence[Question] = ()  # on which the best weights are chosen
-    validator: Scorer | None = None  # a second reward, which is never trained against
+    validator: BatchReward | None = None  # a second reward, which is never trained against
 
 
 @dataclass
 class Loop:
+    """The same for every method. What differs between them is the learner."""
+
     learner: Learner[Any]
     actor: Actor
     task: Task
     seed: int = 0
     log: list[Row] = field(default_factory=list)
-    best: tuple[list[float], int] | None = None  # a held-out result, and its step
+    best: HeldOut | None = None
 
     def __post_init__(self) -> None:
         self.settings = self.learner.settings
         weights = self.learner.optimizers["policy"].weights
         self.kept = KeptWeights(weights, self.settings.ema_decay, bool(self.task.held_out))
         self._saved_step = 0
+        self._at_start: Row = {}  # for the first row
 
     def run(self, folder: Path, checkpoints: Checkpoints, trackers: Trackers) -> list[Question]:
         """Leaves the policy with the weights to keep, and returns the questions that they saw."""
         if start := checkpoints.latest():
             facts = load_state(start, self._tensors())
-            self.log, self.best = facts["log"], facts["best"]
+            self.log, self.best = facts["log"], stored_best(facts, len(self._held_out))
             self._saved_step = len(self.log)
+        # Beside the checkpoints, which is what outlives a stop.
+        episodes = EpisodeLog(checkpoints.folder / EPISODES, checkpoints.runtime.episode_megabytes)
+        episodes.forget_after(len(self.log))
         batches = islice(self._batches(), len(self.log), None)
         bar = progress(type(self.learner).__name__, total=self.settings.iterations)
         bar.update(len(self.log))
@@ -62,10 +70,13 @@ class Loop:
             try:
                 while not self._has_ended():
                     self._validate(if_due=True)
-                    self.log.append(self.iterate(next(batches), len(self.log) + 1))
+                    row = self.iterate(next(batches), len(self.log) + 1, episodes)
+                    self.log.append(row | self._at_start if not self.log else row)
                     write_log(folder, self.log)
-                    trackers.send(self.log[-1])
+                    trackers.send(row)
                     bar.update()
+                    if len(self.log) == PATIENCE < self.settings.iterations:
+                        self._warn_of_no_signal()
                     if any(gather(stop_was_asked())):
                         raise Stopped
                     if checkpoints.is_due():
@@ -79,25 +90,32 @@ class Loop:
                 cause = "stopped" if isinstance(error, Stopped) else error
                 raise type(error)(f"{cause} ({kept} from there)") from None
         write_log(folder, self.log)
-        self.kept.finish(with_best=bool(self.best))
-        steps = self.best[1] if self.best else len(self.log)
-        return [question for batch in islice(self._batches(), steps) for question in batch]
+        episodes.copy_to(folder)
+        return self._finish()
 
-    def iterate(self, questions: Sequence[Question], step: int) -> Row:
-        """The weights change only after all the episodes have ended, on every rank."""
-        started, settings, seed = time.monotonic(), self.settings, f"{self.seed} {step}"
+    def iterate(
+        self, questions: Sequence[Question], step: int, episodes: EpisodeLog | None = None
+    ) -> Row:
+        """All that can meet an outage comes first, so that an iteration is whole or not begun."""
+        watch, settings, seed = Stopwatch(), self.settings, f"{self.seed} {step}"
         options = {"min_actions": settings.min_actions, "answer_episodes": settings.answer_episodes}
-        rollouts = self._roll_out(questions, settings.samples, seed, **options)
-        scores = _score(self.task.scorer, rollouts, questions)
-        experience, log = self.learner.assess(rollouts, scores)
-        if not self._is_over_budget(log):
-            log |= self.learner.learn(experience, seed, self.kept.update)
-        log = {"step": step, **_means("", scores), **_behaviour(rollouts), **log}
-        log["seconds"] = max(gather(time.monotonic() - started))
-        if self.task.validator:
-            log |= _means("validation_", _score(self.task.validator, rollouts, questions))
-            del log["validation_scored"]
-        return log
+        with watch.timing("sampling"):
+            rollouts = self._roll_out(questions, settings.samples, seed, **options)
+        with watch.timing("reward"):
+            scores = _score(self.task.reward, rollouts, questions)
+            log = {"step": step, **means("", pooled(scores)[0]), **ties(rollouts, scores)}
+            if self.task.validator:
+                second = _score(self.task.validator, rollouts, questions)
+                log |= means("validation_", pooled(second)[0])
+                del log["validation_scored"]
+        with watch.timing("update"):
+            experience, assessed = self.learner.assess(rollouts, scores)
+            log |= behaviour(rollouts) | assessed
+            if not self._is_over_budget(log):
+                log |= self.learner.learn(experience, seed, self.kept.update)
+        if episodes:
+            episodes.add(step, as_records(step, questions, rollouts, scores, experience))
+        return log | watch.row(rollouts)
 
     def _roll_out(
         self, questions: Sequence[Question], samples: int, seed: str, **options: Any
@@ -111,20 +129,47 @@ class Loop:
         rollouts = together(lambda: list(self.actor.roll_out(texts, samples, seed, **options)))
         return [replace(each, group=ours[each.group]) for each in rollouts]
 
+    @property
+    def _held_out(self) -> Sequence[Question]:
+        return self.task.held_out[: self.settings.validation_questions]
+
     def _validate(self, if_due: bool) -> None:
-        """Having more episodes scored, which is answering more, comes before a higher reward."""
-        step, questions = len(self.log), self.task.held_out[: self.settings.validation_questions]
+        """The starting weights are a candidate too."""
+        step, row = len(self.log), self.log[-1] if self.log else {}
         is_early = if_due and step % self.settings.validate_every
-        if not (questions and step) or is_early or "held_out_scored" in self.log[-1]:
+        if not self._held_out or is_early or "held_out_scored" in row:
             return
         with self.kept.averaged():
-            rollouts = self._roll_out(questions, 1, str(self.seed))
-            scores = _score(self.task.validator or self.task.scorer, rollouts, questions)
-            result = _means("held_out_", scores)
-            self.log[-1] |= result
-            if not self.best or list(result.values()) >= self.best[0]:
-                self.best = list(result.values()), step
+            rollouts = self._roll_out(self._held_out, 1, str(self.seed))
+            scores = _score(self.task.validator or self.task.reward, rollouts, self._held_out)
+            result = HeldOut(pooled(scores)[0], step)
+            if not self.best or result.is_as_good_as(self.best):
+                self.best = result
                 self.kept.mark_best()
+        if step:
+            row |= means("held_out_", result.scores)
+        else:
+            self._at_start = means("start_held_out_", result.scores)
+
+    def _finish(self) -> list[Question]:
+        self._warn_of_no_signal()
+        self.kept.finish(with_best=bool(self.best))
+        steps = self.best.step if self.best else len(self.log)
+        if not steps:
+            note(
+                "warning: the starting weights did best on the validation questions, "
+                "so they are the ones that are kept"
+            )
+        return [question for batch in islice(self._batches(), steps) for question in batch]
+
+    def _warn_of_no_signal(self) -> None:
+        if not any(row["scored"] for row in self.log):
+            cause = "no episode got a score (a reward model scores only answers)"
+        elif all(row.get("tied") == 1 for row in self.log):
+            cause = "each question's episodes all got the same score"
+        else:
+            return
+        note(f"warning: in {len(self.log)} iteration(s) {cause}, so the reward has taught nothing")
 
     def _has_ended(self) -> bool:
         if self.log and self._is_over_budget(self.log[-1]):
@@ -155,7 +200,8 @@ class Loop:
 
     def _save(self, checkpoints: Checkpoints) -> None:
         if len(self.log) > self._saved_step:
-            save_state(checkpoints.scratch, self._tensors(), {"log": self.log, "best": self.best})
+            facts = {"log": self.log, "held_out": self.best}
+            save_state(checkpoints.scratch, self._tensors(), facts)
             checkpoints.commit(checkpoints.scratch, len(self.log))
             self._saved_step = len(self.log)
 
@@ -167,39 +213,7 @@ def _shuffled_forever(questions: Sequence[Question], seed: int) -> Iterator[Ques
 
 
 def _score(
-    scorer: Scorer, rollouts: Sequence[Rollout], questions: Sequence[Question]
+    reward: BatchReward, rollouts: Sequence[Rollout], questions: Sequence[Question]
 ) -> list[float | None]:
     asked = [questions[each.group] for each in rollouts]
-    return together(lambda: scorer([each.episode for each in rollouts], asked))
-
-
-def _means(prefix: str, scores: Sequence[float | None]) -> Row:
-    everyones, _ = pooled(scores)
-    given = [score for score in everyones if score is not None]
-    reward = {f"{prefix}reward": fmean(given)} if given else {}
-    return {f"{prefix}scored": len(given) / len(everyones), **reward}
-
-
-def _behaviour(rollouts: Sequence[Rollout]) -> Row:
-    """Of the episodes that browsed."""
-    rows = [
-        (
-            len(e.episode.steps),
-            e.failed_actions,
-            len(e.episode.answer.split()),
-            e.episode.stop_reason,
-        )
-        for e in rollouts
-        if e.origin is None
-    ]
-    steps, failed, words, reasons = zip(*pooled(rows)[0], strict=True)
-    stops = {f"stop_{name}": count / len(reasons) for name, count in Counter(reasons).items()}
-    failures = sum(failed) / max(sum(steps), 1)
-    answered = fmean(map(bool, words))
-    return {
-        "answered": answered,
-        "actions": fmean(steps),
-        "failed_actions": failures,
-        "words": fmean(words),
-        **stops,
-    }
+    return together(lambda: reward([each.episode for each in rollouts], asked))

@@ -1,4 +1,13 @@
-"""PPO over whole episodes, as in the paper's section 3.2."""
+"""PPO over whole episodes, after the paper's section 3.2. It departs from the paper in five ways.
+
+1. Time steps are decisions. A token that the grammar forced gets no credit and pays no penalty.
+2. An episode's total is centred among its question's samples, since comparisons fix a reward only
+   up to a constant for each question.
+3. An episode with no answer gets a margin less than the batch's worst answer.
+4. Answer-only episodes and random action limits are off unless the settings ask for them.
+5. Two options are not the paper's: a small value model on the reference's hidden states, and the
+   branch baseline.
+"""
 
 import torch
 from torch import Tensor
@@ -6,7 +15,7 @@ from torch import Tensor
 from ...policy.fitting.log import Row
 from .advantages import clipped_loss, gae, less_branch_means, moments, normalized, token_rewards
 from .batch import Minibatch
-from .learner import Experience, Learner, total
+from .learner import Experience, Learner, total, users_loss
 from .optimizer import Optimizer
 from .settings import PPOSettings
 from .value import SeparateValue, SharedValue
@@ -44,6 +53,8 @@ class PPO(Learner[PPOSettings]):
         return {"explained_variance": 1 - unexplained}
 
     def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:
+        if self.settings.loss:
+            return users_loss(self.settings, log_probs, experience, rows)
         old, advantages = experience.old_log_probs[rows], experience.advantages[rows]
         return clipped_loss(log_probs, old, advantages, self.settings.clip)
 

@@ -29,6 +29,7 @@ class Winners(Learner[WinnersSettings]):
         return super().assess([rollouts[row] for row in winners], [scores[row] for row in winners])
 
     def credit(self, experience: Experience) -> Row:
+        experience.advantages.fill_(1)  # for the record of episodes; the others have 0
         return {}
 
     def loss(self, log_probs: Tensor, experience: Experience, rows: list[int]) -> Tensor:

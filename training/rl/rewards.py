@@ -12,6 +12,8 @@ from typing import cast
 from ...data.errors import UserError
 from ...data.records import Episode, Question
 from ...data.runtime.modules import run_python_file
+from ...data.runtime.stage import CODE
+from ...data.runtime.users_code import value_hash
 from ...policy.checkpoint import as_input
 from ...policy.settings import HardwareSettings
 from ...reward.model import RewardModel
@@ -19,7 +21,7 @@ from ...reward.selection import score_answered
 
 RewardFunction = Callable[[Episode, Question], float | None]  # None is below every number
 RewardSource = str | Path | RewardFunction
-Scorer = Callable[[Sequence[Episode], Sequence[Question]], list[float | None]]
+BatchReward = Callable[[Sequence[Episode], Sequence[Question]], list[float | None]]
 
 
 def resolve_reward(source: RewardSource) -> RewardSource:
@@ -49,7 +51,7 @@ def reward_as_input(source: RewardSource) -> tuple[str | None, list[Path]]:
         if place.endswith(".py"):
             return name, [Path(place)]
     while isinstance(function := inspect.unwrap(function), partial):
-        name, function = f"{name} {function.args} {function.keywords}", function.func
+        function = function.func
     function = function if inspect.isroutine(function) else type(function)
     try:
         file = Path(inspect.getfile(function))
@@ -58,7 +60,15 @@ def reward_as_input(source: RewardSource) -> tuple[str | None, list[Path]]:
     return f"{function.__qualname__} {name}", [file] if file.is_file() else []
 
 
-def load_scorer(source: RewardSource, hardware: HardwareSettings, texts: Sequence[str]) -> Scorer:
+def reward_values(*sources: RewardSource) -> dict[str, list[str]]:
+    """For a stage's config: what tells `make(1)` from `make(-100)`, which share a name and file."""
+    hashes = [value_hash(each) for each in sources if callable(each)]
+    return {CODE: hashes} if any(hashes) else {}
+
+
+def load_reward(
+    source: RewardSource, hardware: HardwareSettings, texts: Sequence[str]
+) -> BatchReward:
     """`texts` are the questions that it will be used on."""
     if callable(found := resolve_reward(source)):
         return lambda episodes, questions: list(map(_checked(found), episodes, questions))

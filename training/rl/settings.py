@@ -30,6 +30,9 @@ class GradientSettings(RLSettings):
     kl_coefficient: float = Field(default=0.02, ge=0)
     clip: float = Field(default=0.2, gt=0)
     branch_baseline: bool = False  # credit a decision only against others made in the same state
+    loss: str | None = None  # a registered loss, in the place of the method's own
+
+    ADDED = ("loss",)
 
 
 class PPOSettings(GradientSettings):
@@ -43,6 +46,9 @@ class PPOSettings(GradientSettings):
 class GRPOSettings(GradientSettings):
     samples: int = Field(default=8, ge=2)
     scale: Literal["group", "batch"] = "group"  # whose standard deviation divides the advantages
+    advantage: str | None = None  # a registered estimator, in the place of the standard score
+
+    ADDED = ("loss", "advantage")
 
 
 class WinnersSettings(RLSettings):

@@ -14,22 +14,27 @@ from ...data.records import BrowserSettings
 from ...data.runtime.checkpoints import Checkpoints, RuntimeSettings
 from ...data.runtime.progress import note
 from ...data.runtime.ranks import is_main, world_size
-from ...data.runtime.stage import run_stage
+from ...data.runtime.stage import mark_stale, run_stage
 from ...data.splits import question_id
+from ...env.browser import check_parts
 from ...env.webs import open_web, web_as_input
-from ...policy.checkpoint import as_input, read_card
+from ...evaluation.report.page import write_episodes_page
+from ...policy.checkpoint import as_input
 from ...policy.fitting.log import Trackers
 from ...policy.fitting.tuning import unsharded
 from ...policy.hardware import is_sharded
 from ...policy.model import Policy
 from ...policy.rollouts import Actor
 from ...policy.settings import HardwareSettings, SamplerSettings
+from ..pipeline.run_file import trained_card
+from .episode_log import read_iterations
 from .grpo import GRPO
 from .learner import Learner
 from .loop import Loop, Sources, Task
+from .parts import ESTIMATORS, LOSSES
 from .ppo import PPO
 from .rejection_sampling import Winners
-from .rewards import RewardSource, load_scorer, reward_as_input
+from .rewards import RewardSource, load_reward, reward_as_input, reward_values
 from .settings import GRPOSettings, PPOSettings, RLSettings, WinnersSettings
 
 VALUE_WEIGHTS = "value.safetensors"
@@ -56,6 +61,7 @@ def train_rl(
     hardware: HardwareSettings | None = None,
     runtime: RuntimeSettings | None = None,
     seed: int = 0,
+    force: bool = False,
 ) -> None:
     """Trains `model` into `out`, by the method that `settings` is for (by default, PPO).
 
@@ -66,8 +72,9 @@ def train_rl(
         validation_reward: a second reward, which is logged and makes that choice.
         exclude: files of questions that are never trained on.
         browser, sampler: by default, those that the model was cloned with.
+        force: train again, even if the stage seems up to date.
     """
-    card, trackers = read_card(model), Trackers(out, runtime)
+    card, trackers = trained_card(model), Trackers(out, runtime)
     settings, hardware = settings or PPOSettings(), hardware or HardwareSettings()
     browser = browser or card.browser or BrowserSettings()
     sampler = sampler or card.sampler or SamplerSettings()
@@ -80,8 +87,9 @@ def train_rl(
         mixed, web = _read_sources(sources, exclude), open_web(corpus)
         texts = [each.question for pool, _ in mixed for each in pool]
         card.warn_of_overlap(texts, model)
-        scorer, *others = (load_scorer(each, hardware, texts) for each in rewards)
-        task = Task(mixed, scorer, read_questions(validation) if validation else (), *others)
+        trained_against, *others = (load_reward(each, hardware, texts) for each in rewards)
+        held_out = read_questions(validation) if validation else ()
+        task = Task(mixed, trained_against, held_out, *others)
         set_seed(seed)
         policy = Policy(model, hardware, train=True)
         learner = make_learner(policy, settings)
@@ -96,18 +104,24 @@ def train_rl(
             weights = {name: unsharded(each).cpu() for name, each in value.weights.items()}
             if is_main():
                 save_file(weights, folder / VALUE_WEIGHTS)
+        if is_main():
+            write_episodes_page(folder, method, read_iterations(folder))
 
     names, models = zip(as_input(model), *map(reward_as_input, rewards), strict=True)
     web_name, web_files = web_as_input(corpus)
-    config = web_name | {
-        "models": names,
-        "weights": [weight for _, weight in sources],
-        method: _as_config(settings),
-        "browser": browser,
-        "sampler": sampler,
-        "hardware": hardware,
-        "seed": seed,
-    }
+    config = (
+        web_name
+        | reward_values(*rewards)
+        | {
+            "models": names,
+            "weights": [weight for _, weight in sources],
+            method: _as_config(settings),
+            "browser": browser,
+            "sampler": sampler,
+            "hardware": hardware,
+            "seed": seed,
+        }
+    )
     files = [
         *(path for path, _ in sources),
         *([validation] if validation else []),
@@ -115,13 +129,15 @@ def train_rl(
         *web_files,
     ]
     files += [path for each in models for path in each]
+    if force:
+        mark_stale(out)
     run_stage(out, config, files, work, on_all_ranks=True)
 
 
 def _as_config(settings: RLSettings) -> dict[str, Any]:
     """Stored stages may lack these two, and stay up to date while they are at their defaults."""
     changed = settings.model_dump(exclude_defaults=True)
-    return settings.model_dump(exclude={"branch_baseline", "scale"} - changed.keys())
+    return settings.model_dump(mode="json", exclude={"branch_baseline", "scale"} - changed.keys())
 
 
 def _read_sources(sources: Sequence[tuple[Path, float]], exclude: Sequence[Path]) -> Sources:
@@ -140,6 +156,11 @@ def _read_sources(sources: Sequence[tuple[Path, float]], exclude: Sequence[Path]
 
 
 def check_rl(method: str, settings: RLSettings, browser: BrowserSettings) -> None:
+    """Finds the mistakes that would otherwise show only after the models have loaded."""
+    check_parts(browser)
+    for parts, setting in ((ESTIMATORS, "advantage"), (LOSSES, "loss")):
+        if name := getattr(settings, setting, None):
+            parts[name]
     if settings.questions < world_size():
         raise UserError(f"{method}.questions must be at least {world_size()}: one for each rank")
     if settings.answer_episodes == 1:

@@ -18,6 +18,7 @@ class SeparateValue:
         shard(self.network)
 
     def __call__(self, pack: Pack, features: Tensor) -> Tensor:
+        """[the pack's rows]. `features` is [the batch's rows, width], and goes unused here."""
         values = pack.read(self.network, lambda twin, turns: twin.logits(decision_slots(turns)))
         return values[: len(pack.rows), 0]
 

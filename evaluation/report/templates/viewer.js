@@ -2,7 +2,10 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const { systems, questions } = JSON.parse(byId("viewer-data").textContent);
+const { systems, questions: tested, training } = JSON.parse(byId("viewer-data").textContent);
+const questions = [...tested, ...training];
+const labelsOf = (question) => question.labels ?? systems.map((system) => system.label);
+const signed = (number) => `${number < 0 ? "" : "+"}${number.toFixed(2)}`;
 const view = {
   question: 0,
   system: Math.max(0, systems.findIndex((system) => system.name === "best_of_n")),
@@ -53,6 +56,7 @@ function outcomeTags(episode) {
   const tags = [];
   if (episode.correct !== null) tags.push(episode.correct ? tag("correct", "good") : tag("not correct", "bad"));
   if (episode.reward !== null) tags.push(tag(`reward ${episode.reward.toFixed(2)}`));
+  if ("advantage" in episode) tags.push(tag(`advantage ${signed(episode.advantage)}`));
   return [...tags, tag(`ended: ${episode.stop_reason.replace("_", " ")}`), tag(`source: ${episode.source}`)];
 }
 
@@ -70,36 +74,45 @@ function showStep(step) {
 
 function showEpisode(questionIndex, systemIndex) {
   view.question = clamp(questionIndex, questions.length);
-  view.system = systemIndex;
   const question = questions[view.question];
+  const labels = labelsOf(question);
+  view.system = clamp(systemIndex, labels.length);
   const episode = currentEpisode();
 
   byId("question").selectedIndex = view.question;
   byId("previous-question").disabled = view.question === 0;
   byId("next-question").disabled = view.question === questions.length - 1;
+  if (byId("system").children.length !== labels.length) {
+    const button = (_, index) => element("button", { onclick: () => showEpisode(view.question, index) });
+    byId("system").replaceChildren(...labels.map(button));
+  }
   const buttons = byId("system").querySelectorAll("button");
   press(buttons, view.system);
   buttons.forEach((button, index) => {
-    button.textContent = systems[index].label + (question.episodes[index]?.correct ? " ✓" : "");
+    button.textContent = labels[index] + (question.episodes[index]?.correct ? " ✓" : "");
   });
 
   byId("asked").textContent = question.text;
+  byId("heading").textContent = question.heading ?? "";
   byId("outcome").replaceChildren(...outcomeTags(episode));
   byId("answer").replaceChildren(...answerParts(episode));
   byId("gold").textContent = question.gold.join(" · ");
   byId("gold-answers").hidden = !question.gold.length;
   byId("references").replaceChildren(...episode.references.map(referenceItem));
   byId("cited").hidden = !episode.references.length;
-  const stepItem = (step, index) =>
-    element("li", {}, element("button", { onclick: () => showStep(index) }, step.command));
+  const stepItem = (step, index) => {
+    const text = "advantage" in step ? `(${signed(step.advantage)}) ${step.command}` : step.command;
+    return element("li", {}, element("button", { onclick: () => showStep(index) }, text));
+  };
   byId("steps").replaceChildren(...episode.steps.map(stepItem));
   showStep(0);
 }
 
-byId("question").append(...questions.map((question, index) => new Option(`${index + 1}. ${question.text}`)));
-byId("system").append(
-  ...systems.map((_, index) => element("button", { onclick: () => showEpisode(view.question, index) })),
-);
+for (const { heading = "Test questions", text } of questions) {
+  const list = byId("question");
+  if (list.lastChild?.label !== heading) list.append(element("optgroup", { label: heading }));
+  list.lastChild.append(new Option(`${list.lastChild.children.length + 1}. ${text}`));
+}
 byId("question").onchange = (event) => showEpisode(event.target.selectedIndex, view.system);
 byId("previous-question").onclick = () => showEpisode(view.question - 1, view.system);
 byId("next-question").onclick = () => showEpisode(view.question + 1, view.system);

@@ -62,9 +62,9 @@ def test_ppo_goes_on_from_where_the_web_stopped_it(
 
     web, iterate, steps = live(), Loop.iterate, []
 
-    def spend_the_budget_in_the_first(self, batch, step):
+    def spend_the_budget_in_the_first(self, batch, step, episodes):
         steps.append(step)
-        log = iterate(self, batch, step)
+        log = iterate(self, batch, step, episodes)
         if len(steps) == 1:
             live("budget=0")
         return log

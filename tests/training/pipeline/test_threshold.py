@@ -4,6 +4,7 @@ import pytest
 
 from webgpt.data import Question, write_records
 from webgpt.training import load_recipe
+from webgpt.training.pipeline.paths import RunPaths
 from webgpt.training.pipeline.threshold import (
     best_threshold,
     read_threshold,
@@ -35,8 +36,8 @@ def set_on(starter_corpus, tiny_baseline, tmp_path):
     def run(questions, *overrides):
         write_records(tmp_path / "questions" / "validation.jsonl", questions)
         recipe = load_recipe("starter", [*tiny_baseline, "rag.expert.threshold=-7", *overrides])
-        set_threshold(recipe, tmp_path)
-        return read_threshold_file(tmp_path)
+        set_threshold(recipe, RunPaths(tmp_path))
+        return read_threshold_file(RunPaths(tmp_path))
 
     return run
 
@@ -54,8 +55,8 @@ def test_questions_are_declined_without_their_own_pages(set_on, titled, tmp_path
     found = set_on(titled)
     assert found.fitted and found.questions == len(titled)
     assert 10 < found.threshold < 12 and found.answered == 1 and found.declined > 0.7
-    assert read_threshold(load_recipe(), tmp_path) == (found.reranker, found.threshold)
-    assert read_threshold(load_recipe("starter", ["decline=false"]), tmp_path) is None
+    assert read_threshold(load_recipe(), RunPaths(tmp_path)) == (found.reranker, found.threshold)
+    assert read_threshold(load_recipe("starter", ["decline=false"]), RunPaths(tmp_path)) is None
 
     capsys.readouterr()
     set_on(titled, "rag.sentences=5", "bc.epochs=9")

@@ -217,7 +217,7 @@ def test_the_logged_kl_is_the_one_that_is_penalised(make_loop):
 
 def test_a_gradient_that_is_not_finite_is_never_applied_and_stops_the_run(make_loop):
     loop = make_loop(shared())
-    loop.task.scorer = lambda episodes, _: [torch.nan] * len(episodes)
+    loop.task.reward = lambda episodes, _: [torch.nan] * len(episodes)
     model = loop.learner.policy.model
     before = {name: each.clone() for name, each in model.state_dict().items()}
     with pytest.raises(UserError, match="non-finite"):

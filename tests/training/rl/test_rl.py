@@ -1,6 +1,5 @@
 import json
 from collections import Counter
-from functools import partial
 from itertools import islice
 
 import pytest
@@ -14,7 +13,7 @@ from webgpt.policy.engine.tree import TokenTree
 from webgpt.policy.fitting.tuning import trainable, tune
 from webgpt.policy.settings import TuningSettings
 from webgpt.training import GRPOSettings
-from webgpt.training.rl.rewards import load_scorer, reward_as_input
+from webgpt.training.rl.rewards import load_reward
 
 SHORT = ["sampler.max_command_tokens=8", "sampler.max_answer_tokens=8", "grpo.samples=3"]
 SHORT += ["grpo.questions=2", "grpo.learning_rate=1e-2"]
@@ -60,11 +59,6 @@ def test_a_changed_reward_function_runs_the_stage_again(train, tmp_path):
         file.write("def long(episode, question):\n    return 7\n")
     assert train("grpo.iterations=1")[1][0]["reward"] == 7
 
-    def scaled(episode, question, by):
-        return by
-
-    assert reward_as_input(partial(scaled, by=1)) != reward_as_input(partial(scaled, by=2))
-
 
 def test_a_stage_stored_without_the_optional_settings_is_up_to_date(train, tmp_path):
     train("grpo.iterations=1")
@@ -99,7 +93,7 @@ def test_a_mistake_is_one_line(train, settings, reward, message):
 
 def test_a_reward_that_is_no_number_is_refused():
     with pytest.raises(UserError, match="finite number or None, not nan"):
-        load_scorer(lambda *_: float("nan"), HardwareSettings(), [])([None], [None])
+        load_reward(lambda *_: float("nan"), HardwareSettings(), [])([None], [None])
 
 
 def test_sources_are_mixed_by_weight_and_a_small_one_does_not_cut_a_large_one(make_loop):
