@@ -64,6 +64,7 @@ def _command(name: str) -> Callable[..., None]:
         from ..evaluation.benchmarks import read_benchmark, score_benchmark
         from ..evaluation.pairing import join, read_system
         from ..evaluation.report import results
+        from ..policy.hub import fetched, is_on_hub
         from ..training.systems import Choice
         from . import checks
 
@@ -79,6 +80,7 @@ def _command(name: str) -> Callable[..., None]:
         asked = every[:limit]
         texts = [each.question for each in asked]
         chosen = open_judge(judge, base_url) if name == "eli5" else None
+        reward = str(fetched(reward)) if reward and is_on_hub(reward) else reward
         checks.models(reward)
 
         if answers:

@@ -46,6 +46,7 @@ def bc(
     name: RecipeName = None,
     overrides: Overrides = None,
     load: Load = None,
+    force: Force = False,
 ) -> None:
     """Behavior cloning: learn a demonstrator's commands and answers.
 
@@ -69,6 +70,7 @@ def bc(
         sampler=recipe.sampler,
         hardware=recipe.hardware,
         seed=recipe.seed,
+        force=force,
     )
     print(out)
 

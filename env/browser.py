@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from copy import copy
-from typing import Self
+from typing import Self, get_args
 
+from ..data.errors import UserError
 from ..data.records import BrowserSettings, Episode, Reference, Source, Step, StopReason
 from .commands import COMMANDS, commands_of, recognize
 from .commands.base import Choices, Outcome
@@ -75,7 +76,7 @@ class Browser:
             feedback=one_line(self.feedback),
             settings=self.settings,
         )
-        return self._layout(state)
+        return _text(self._layout(state), f"the layout {self.settings.observation}")
 
     def choices(self) -> Choices:
         view = self.view
@@ -135,7 +136,9 @@ class Browser:
 
     def once(self, request: str, ask: Callable[[], str]) -> str:
         """What `ask` gives, which the episode records. A replay or a repeat reads the record."""
-        return self.visits.call(_storable(request), lambda: _storable(ask()))
+        return self.visits.call(
+            _storable(request), lambda: _storable(_text(ask(), "the function for `once`"))
+        )
 
     def go_to(self, view: View) -> None:
         if self.view.document.kind != "blank":
@@ -148,13 +151,19 @@ class Browser:
         command, argument = found
         if refusal := command.refusal(self, argument):
             return Outcome(feedback=refusal)
-        return command.run(self, argument)
+        outcome = command.run(self, argument)
+        if not isinstance(outcome, Outcome):  # pyright: ignore[reportUnnecessaryIsInstance]
+            raise UserError(f"the command {command.name} must return an Outcome, not {outcome!r}")
+        if self.done and self.stop_reason not in get_args(StopReason):
+            known = ", ".join(get_args(StopReason))
+            raise UserError(f"the command {command.name} must set stop_reason to one of {known}")
+        return outcome
 
     def _added_choices(self) -> dict[str, tuple[str, ...] | None]:
         possible = (name for name in self.settings.commands if COMMANDS[name].is_possible(self))
         options = {name: COMMANDS[name].options(self) for name in possible}
         return {
-            name: None if each is None else tuple(each)
+            name: None if each is None else tuple(map(str, each))
             for name, each in options.items()
             if each is None or each
         }
@@ -164,6 +173,12 @@ def check_parts(settings: BrowserSettings) -> None:
     """Refuses the name of a command or a layout that nothing has registered."""
     commands_of(settings)
     OBSERVATIONS[settings.observation]
+
+
+def _text(value: object, giver: str) -> str:
+    if not isinstance(value, str):
+        raise UserError(f"{giver} must return text, not {value!r:.60}")
+    return value
 
 
 def _storable(text: str) -> str:

@@ -57,13 +57,14 @@ OBSERVATIONS = Registry[Layout]("observation layout", "observation", {"paper": p
 
 def register_observation(layout: L) -> L:
     """Lets `browser.observation` name this function. It must depend on the state alone."""
-    OBSERVATIONS.add(layout.__name__, layout)
+    OBSERVATIONS.add(getattr(layout, "__name__", ""), layout)
     return layout
 
 
 def safe_reference(quote: Reference) -> Reference:
     """A line break in an extract could pass for the start of another quote."""
-    return Reference(title=quote.title, url=quote.url, extract=one_line(quote.extract))
+    url = quote.url and swap_reserved(quote.url)
+    return Reference(title=one_line(quote.title), url=url, extract=one_line(quote.extract))
 
 
 def render_text(window: Window) -> str:

@@ -16,7 +16,7 @@ from ..data.errors import UserError
 from ..data.records import BrowserSettings, Episode
 from ..data.runtime.checkpoints import Checkpoints, RuntimeSettings
 from ..data.runtime.ranks import on_main, world_size
-from ..data.runtime.stage import run_stage
+from ..data.runtime.stage import mark_stale, run_stage
 from ..env.replay import replay
 from ..policy.checkpoint import as_input, record_sampler
 from ..policy.engine.tree import TokenTree, read_trees
@@ -111,6 +111,7 @@ def train_bc(
     hardware: HardwareSettings | None = None,
     runtime: RuntimeSettings | None = None,
     seed: int = 0,
+    force: bool = False,
 ) -> None:
     """Clones files of episodes into `out`.
 
@@ -168,5 +169,7 @@ def train_bc(
         "hardware": hardware,
         "seed": seed,
     }
+    if force:
+        mark_stale(out)
     run_stage(out, config, [*files, *folders], work, on_all_ranks=True)
     on_main(lambda: record_sampler(out, sampler))  # most of it may change with no new cloning

@@ -1,7 +1,9 @@
 """A run or a checkpoint as others may have it: its models and a model card, and no labels."""
 
 import json
+import re
 import shutil
+from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,17 +12,37 @@ import jinja2
 
 from ..data.errors import UserError
 from ..data.files import read_json, write_text
+from ..data.runtime.progress import note
 from ..data.runtime.stage import MANIFEST, read_manifest
 from ..evaluation.report import labels
-from ..policy.checkpoint import CARD, CONFIG, read_card
+from ..policy.checkpoint import CARD, CONFIG, LOG, read_card
 from ..policy.hub import fetched, hub_errors, repository
 from .pipeline.paths import RunPaths
 from .pipeline.recipe import SOURCES
-from .pipeline.run_file import read_recipe, trained_card
+from .pipeline.run_file import is_finished, read_recipe, trained_card
 
 TEMPLATE = Path(__file__).with_name("model_card.md")
-# They hold the text of questions and pages, or serve only for more training.
-LEFT_OUT = shutil.ignore_patterns("episodes*", "epochs", "value.safetensors", "skipped*", ".*")
+# Of a checkpoint's folder. Anything else may hold questions, pages or a user's notes.
+SENT = ("model*.safetensors*", "*config.json", "tokenizer.*", "vocab.*", "merges.txt", "sp*.model")
+SENT += (
+    "*_tokens*.json",
+    "chat_template.*",
+    "reward.json",
+    "sentence-encoder",
+    LOG,
+    CARD,
+    MANIFEST,
+)
+# The settings that may name a folder, a file or a server.
+PLACES = {
+    "model",
+    "reward_model",
+    "reranker",
+    "judge",
+    "sentence_encoder",
+    "reward_function",
+    "web",
+}
 
 
 def export(folder: Path, out: Path, *, corpus: bool = False, repo: str | None = None) -> None:
@@ -30,6 +52,8 @@ def export(folder: Path, out: Path, *, corpus: bool = False, repo: str | None = 
         raise UserError(f"{folder}: neither a run nor a checkpoint that webgpt trained")
     if corpus and not run.is_run:
         raise UserError(f"{folder} is a checkpoint, and has no corpus")
+    if run.is_run and not is_finished(run):
+        raise UserError(f"{folder}: the run has not finished; finish it, or share a checkpoint")
     _require_empty(out)
     if out.resolve().is_relative_to(folder.resolve()):
         raise UserError(f"{out} is inside {folder}; choose another --out")
@@ -84,9 +108,12 @@ def _require_empty(out: Path) -> None:
 
 def _export_model(folder: Path, out: Path) -> dict[str, Any]:
     """Returns what the model card says of it."""
-    shutil.copytree(folder, out, ignore=LEFT_OUT, dirs_exist_ok=True)
+    shutil.copytree(folder, out, ignore=_left_out, dirs_exist_ok=True)
     card = trained_card(folder)
     card.save(out)
+    _hide_places(out / CARD, out / MANIFEST)
+    if card.browser != (card := read_card(out)).browser:
+        note(f"warning: {folder} searches with a local reranker, which others must supply")
     config = read_manifest(folder)["config"] if (folder / MANIFEST).is_file() else {}
     return {
         "kind": "reward" if "reward" in card.questions else "policy",
@@ -108,26 +135,45 @@ def _export_run(run: RunPaths, out: RunPaths, corpus: bool) -> dict[str, Any]:
         if source.is_dir():
             shutil.copytree(source, target, ignore=shutil.ignore_patterns("skipped*", ".*.lock"))
     stored = read_json(run.run_file)
-    _drop_folders(stored["recipe"])
-    write_text(out.run_file, json.dumps(stored, indent=2) + "\n")
+    stored["recipe"].pop("search", None)
+    for name in SOURCES:
+        stored["recipe"]["data"][name] = list(map(_name, stored["recipe"]["data"].get(name, ())))
+    for setting, stage in (("model", run.bc), ("reward_model", run.reward)):
+        # Only its stage still knows that a relative path was a folder, and no name on the hub.
+        if stored["recipe"].get(setting) and not read_manifest(stage)["config"].get("model"):
+            stored["recipe"][setting] = _name(stored["recipe"][setting])
+    write_text(out.run_file, json.dumps(stored))
+    _hide_places(out.run_file, *out.threshold.glob("*.json"))
     # Its facts are sentences that name files.
     metrics = read_json(run.metrics) | {"facts": {}} if run.metrics.is_file() else None
     if metrics:
         write_text(out.metrics, json.dumps(metrics, indent=2) + "\n")
     return facts | {
         "kind": "run",
-        "base": None if Path(recipe.model).exists() else recipe.model,
         "questions": {s: len(read_card(run.model(s)).questions.get(s, ())) for s in stages},
         "has_corpus": corpus,
         "metrics": metrics,
     }
 
 
-def _drop_folders(recipe: dict[str, Any]) -> None:
-    """The folders and URLs of its data and starting models are not for others to read."""
-    for name in SOURCES:
-        places = recipe["data"].get(name, ())
-        recipe["data"][name] = [Path(each.partition("?")[0]).name for each in places]
-    for name in ("model", "reward_model", "web", "reward_function"):
-        if (place := recipe.get(name)) and (Path(place).exists() or Path(place).is_absolute()):
-            recipe[name] = Path(place).name
+def _left_out(_: str, names: list[str]) -> list[str]:
+    return [name for name in names if not any(fnmatch(name, each) for each in SENT)]
+
+
+def _hide_places(*files: Path) -> None:
+    """The user's folders are not for others to read, so only their last names stay."""
+
+    def hidden(value: Any, setting: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: hidden(each, name) for name, each in value.items()}
+        if not (isinstance(value, str) and setting in PLACES):
+            return value
+        is_hub_name = re.fullmatch(r"\w[\w.:-]*(/[\w.-]+)?", value) and not Path(value).exists()
+        return value if is_hub_name and setting != "web" else _name(value)
+
+    for file in filter(Path.is_file, files):
+        write_text(file, json.dumps(hidden(read_json(file)), indent=2) + "\n")
+
+
+def _name(place: str) -> str:
+    return Path(place.partition("?")[0]).name

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from ..data.errors import UserError
 from ..data.records import BrowserSettings, Settings
+from ..data.runtime.stage import parts_hashes
 from ..data.settings import with_overrides
 from ..env.browser import check_parts
 from ..env.webs import check_web, open_web, web_as_input
@@ -106,9 +107,9 @@ class Choice:
             return self.corpus
         around = self.checkpoint and RunPaths(Path(self.checkpoint).resolve().parent)
         run = self.paths or around
-        if run and run.is_run and (run.corpus.exists() or not is_on_hub(self.run or "")):
+        if run and run.is_run and run.corpus.exists():
             return run.corpus
-        if self.is_trained:
+        if self.is_trained or self.run:
             raise UserError(f"{self.model or self.run} has no corpus; give --corpus or --search")
         raise UserError("give --corpus CORPUS, --search SERVICE, or --run RUN")
 
@@ -180,7 +181,7 @@ class Choice:
             trained.system = name
         n = self.n or trained.n
         setup = [_fingerprint(Path(each)) for each in (model, reward, corpus) if each]
-        setup += [settings.sampler, n, self.seed]
+        setup += [settings.sampler, n, self.seed, *parts_hashes(settings.browser)]
         setup += [settings.browser] * bool(self.overrides) + [own["judge"]] * (not reward)
         return System(
             trained,
@@ -212,6 +213,7 @@ class Choice:
             _fingerprint(corpus),
             settings.model_dump(mode="json", include=used, exclude={"judge"} if n == 1 else None),
             self.seed,
+            *parts_hashes(settings.browser),
         ]
         return System(
             rag,

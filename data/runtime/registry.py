@@ -5,7 +5,8 @@ from a file that the user loads.
 """
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -22,9 +23,15 @@ _USERS: dict[tuple[str, str], tuple[Any, Path]] = {}
 class Registry(Generic[T]):
     """The parts that `setting` may name. A package offers one as an entry point, too."""
 
-    def __init__(self, kind: str, setting: str, built_in: Mapping[str, T]) -> None:
+    def __init__(
+        self,
+        kind: str,
+        setting: str,
+        built_in: Mapping[str, T],
+        checked: Callable[[Any], T] = lambda part: part,
+    ) -> None:
         self._kind, self._setting, self._built_in = kind, setting, dict(built_in)
-        self._installed: dict[str, T] = {}
+        self._checked = checked
 
     def add(self, name: str, part: T) -> None:
         """For a `register_…` function to call. A second part of one name replaces the first."""
@@ -35,18 +42,23 @@ class Registry(Generic[T]):
         _USERS[self._setting, name] = part, Path(inspect.stack(0)[2].filename)
 
     def __getitem__(self, name: str) -> T:
-        if (self._setting, name) in _USERS:
-            return _USERS[self._setting, name][0]
-        if name in self._built_in:
-            return self._built_in[name]
-        if name not in self._installed:
-            self._installed[name] = self._entry_point(name)
-        return self._installed[name]
+        if name not in self._built_in and (self._setting, name) not in _USERS:
+            self._load_entry_point(name)
+        return self._built_in[name] if name in self._built_in else _USERS[self._setting, name][0]
 
-    def _entry_point(self, name: str) -> T:
+    def _load_entry_point(self, name: str) -> None:
         offered = entry_points(group=f"webgpt.{self._setting}")
         if name in offered.names:
-            return offered[name].load()
+            point = offered[name]
+            try:
+                part = self._checked(point.load())
+            except (ImportError, AttributeError) as error:
+                raise UserError(f"cannot load the {self._kind} {point.value} ({error})") from error
+            if point.module.startswith("webgpt."):
+                self._built_in[name] = part
+            else:
+                _USERS[self._setting, name] = part, Path(sys.modules[point.module].__file__ or "")
+            return
         added = (each for setting, each in _USERS if setting == self._setting)
         known = ", ".join(sorted({*self._built_in, *added, *offered.names}))
         raise UserError(

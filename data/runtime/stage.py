@@ -124,6 +124,14 @@ def _new_manifest(out: Path, config: dict[str, Any], inputs: Sequence[Path]) -> 
     )
 
 
+def parts_hashes(config: Any) -> list[str]:
+    """Of the user's own parts that these settings name. With none, it is empty."""
+    parts = list(users_parts(to_jsonable_python(config)))
+    files = [file for _, file in parts if file.is_file()]
+    values = [value_hash(part) for part, _ in parts]
+    return values + [_content_hash(each) for each in (*files, *helper_files(files))]
+
+
 def mark_stale(out: Path) -> None:
     """The stage will run again from its start. Its results stay until new ones replace them."""
     folder = out.resolve()
@@ -136,6 +144,7 @@ def _mark_stale(folder: Path) -> None:
         stale = Manifest.model_validate(previous | {"stale": True})
         write_text(folder / MANIFEST, stale.model_dump_json(indent=2) + "\n")
     shutil.rmtree(_attempts(folder), ignore_errors=True)
+    note(f"{folder.name} starts afresh. If it is stopped, go on without --force.")
 
 
 def _attempts(folder: Path) -> Path:

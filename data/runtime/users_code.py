@@ -23,24 +23,33 @@ def value_hash(part: Any) -> str:
     is_named = inspect.isroutine(part) and getattr(module, part.__name__, None) is part
     if is_named and part.__module__ != "__main__" and not getattr(part, "__closure__", None):
         return ""
+    # One level down, so that a connection does not hide the values beside it.
+    return _hash(part) or "".join(map(_hash, _held_by(part)))
+
+
+def _hash(value: Any) -> str:
     from datasets.fingerprint import Hasher  # slow to import
 
     try:
-        return Hasher.hash(part)
+        return Hasher.hash(value)
     except Exception:  # a lock or a connection can raise any kind
-        return "".join(map(value_hash, _held_by(part)))
+        return ""
+
+
+def held_files(part: Any) -> list[Path]:
+    """Those of the user's own functions that it holds, as a wrapper does."""
+    modules = (inspect.getmodule(each) for each in _held_by(part) if callable(each))
+    found = (_own_module(each.__name__) for each in modules if each)
+    return sorted({each[0] for each in found if each})
 
 
 def _held_by(part: Any) -> list[Any]:
-    """One level down, so that a connection does not hide the plain values beside it."""
     if isinstance(part, partial):
-        held = [*part.args, *part.keywords.values()]
-    elif inspect.isfunction(part):
+        return [*part.args, *part.keywords.values()]
+    if inspect.isfunction(part):
         seen = inspect.getclosurevars(part)
-        held = [*seen.nonlocals.values(), *seen.globals.values(), *(part.__defaults__ or ())]
-    else:
-        held = list(getattr(getattr(part, "__self__", part), "__dict__", {}).values())
-    return [each for each in held if isinstance(each, str | int | float | tuple | Path)]
+        return [*seen.nonlocals.values(), *seen.globals.values(), *(part.__defaults__ or ())]
+    return list(getattr(getattr(part, "__self__", part), "__dict__", {}).values())
 
 
 def helper_files(scripts: Iterable[Path]) -> list[Path]:

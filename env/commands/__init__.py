@@ -28,23 +28,33 @@ PAPER = (
     End("controversial", "the question should not be answered"),
 )
 NOT_FOUND = End("not_found", "the pages do not answer the question")
-COMMANDS = Registry[Command]("command", "commands", {"think": Think()})
 
 
-def register_command(command: C) -> C:
-    """Lets `browser.commands` name it. It takes a command, or decorates a class of one."""
+def _checked(command: Command | type[Command]) -> Command:
     made = command() if isinstance(command, type) else command
     name, words = getattr(made, "name", ""), getattr(made, "words", "")
     if not (name and words and words == " ".join(words.split())):
         raise UserError(f"{type(made).__name__} must set `name`, and `words` on one line")
     if any(name == each.name or words == each.words for each in (*PAPER, NOT_FOUND)):
         raise UserError(f"the command {name} has the name or the words of one of the paper's")
-    COMMANDS.add(name, made)
+    return made
+
+
+COMMANDS = Registry[Command]("command", "commands", {"think": Think()}, _checked)
+
+
+def register_command(command: C) -> C:
+    """Lets `browser.commands` name it. It takes a command, or decorates a class of one."""
+    made = _checked(command)
+    COMMANDS.add(made.name, made)
     return command
 
 
 def commands_with(added: Iterable[str], not_found: bool) -> list[Command]:
-    return [*PAPER, *[NOT_FOUND] * not_found, *(COMMANDS[name] for name in dict.fromkeys(added))]
+    own = [COMMANDS[name] for name in dict.fromkeys(added)]
+    if len({each.words for each in own}) < len(own):
+        raise UserError(f"two of the commands {', '.join(added)} start with the same words")
+    return [*PAPER, *[NOT_FOUND] * not_found, *own]
 
 
 def commands_of(settings: BrowserSettings) -> list[Command]:

@@ -105,8 +105,8 @@ class Command(ABC):
         options = self.options(browser)
         if not self.is_possible(browser) or (options is not None and not options):
             return "That command is not possible here."
-        if self.takes and options is not None and argument not in options:
-            return f"After {self.words} comes one of: {', '.join(options)}."
+        if self.takes and options is not None and argument not in map(str, options):
+            return f"After {self.words} comes one of: {', '.join(map(str, options))}."
         return ""
 
     def slip(self, browser: "Browser", argument: str) -> str:

@@ -91,3 +91,16 @@ def test_eval_and_label_queue_take_it(webgpt, own, tiny_run, tmp_path):
 def test_a_mistake_is_one_line(webgpt, bare, options, message):
     (line,) = webgpt("answer", QUESTION, "--model", bare, *options, ok=False).stderr.splitlines()
     assert message in line
+
+
+def test_eval_answers_again_when_a_layout_is_edited(webgpt, own, tmp_path):
+    (tmp_path / "questions.txt").write_text(QUESTION)
+    command = ["eval", "eli5", tmp_path / "questions.txt", *own, "--judge", "none"]
+    command += ["--out", tmp_path / "eval", "--load", tmp_path / "lay.py"]
+    for word, is_kept in (("A", False), ("A", True), ("B", False)):
+        (tmp_path / "lay.py").write_text(
+            "from webgpt.env import register_observation\n"
+            f"@register_observation\ndef mine(state):\n    return state.text + '{word}'\n"
+        )
+        said = webgpt(*command, "--set", "browser.observation=mine").stderr
+        assert ("already done" in said) == is_kept

@@ -52,4 +52,20 @@ def test_single_stages_have_settings_and_curves(webgpt, tiny_run, tmp_path):
 def test_mistakes(webgpt, tiny_run, tmp_path):
     out = "--out", tmp_path / "page.html"
     assert "two or more" in webgpt("compare", tiny_run, tiny_run, *out, ok=False).stderr
-    assert "neither a run" in webgpt("compare", tiny_run, tmp_path, *out, ok=False).stderr
+    assert "neither a run" in webgpt("compare", tiny_run, tmp_path / "none", *out, ok=False).stderr
+    inside = "--out", tiny_run / "report.html"
+    assert "inside" in webgpt("compare", tiny_run, tiny_run / "bc", *inside, ok=False).stderr
+
+
+def test_a_copy_that_failed_under_new_settings_shows_no_old_results(
+    webgpt, tiny_run, tiny_settings, tmp_path
+):
+    copy = shutil.copytree(tiny_run, tmp_path / "copy")
+    (tmp_path / "bad.py").write_text("def reward(*_):\n    return 'high'\n")
+    bad = "--set", f"reward_function={tmp_path / 'bad.py'}:reward"
+    webgpt("run", "--out", copy, *tiny_settings, *bad, ok=False)
+    result = webgpt("compare", tiny_run, copy, "--out", tmp_path / "page.html", "--json")
+    assert "has not finished" in result.stderr
+    assert all(len(each) == 1 for each in json.loads(result.stdout)["systems"].values())
+    export = webgpt("hub", "export", copy, "--out", tmp_path / "shared", ok=False)
+    assert "has not finished" in export.stderr

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from webgpt.data import BrowserSettings, Episode, UserError
-from webgpt.data.runtime.registry import load_files
+from webgpt.data.runtime.registry import load_files, users_parts
 from webgpt.env import (
     Browser,
     Command,
@@ -202,3 +202,37 @@ def test_a_layout_can_build_on_the_papers_and_a_changed_one_does_not_replay(brow
     register("Be long.\n")
     with pytest.raises(UserError, match="step 1 sees something else"):
         check_replay(episode)
+
+
+@pytest.mark.parametrize(
+    ("run", "message"),
+    [
+        (lambda browser: "done", "mine must return an Outcome"),
+        (lambda browser: browser.once("n", lambda: 3), "must return text"),
+        (lambda browser: setattr(browser, "stop_reason", "tired") or Outcome(), "one of answer"),
+    ],
+)
+def test_a_slip_in_a_command_is_named(browse, run, message):
+    members = {"name": "mine", "words": "Mine", "run": lambda _, browser, __: run(browser)}
+    register_command(type("Mine", (Command,), members))
+    with pytest.raises(UserError, match=message):
+        browse("Mine", added=("mine",))
+
+
+def test_a_package_offers_commands_as_entry_points(browse, tmp_path, monkeypatch):
+    (tmp_path / "kit-1.dist-info").mkdir()
+    (tmp_path / "kit-1.dist-info" / "METADATA").write_text("Name: kit\nVersion: 1\n")
+    points = "[webgpt.commands]\nwave = kit:Wave\ntwin = kit:Wave\ntypo = kit:Wvae\n"
+    (tmp_path / "kit-1.dist-info" / "entry_points.txt").write_text(points)
+    (tmp_path / "kit.py").write_text(
+        "from webgpt.env import Command, Outcome\n"
+        "class Wave(Command):\n"
+        "    name, words = 'wave', 'Wave'\n"
+        "    def run(self, *_): return Outcome('Waved')\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert browse("Wave", added=("wave",)).past_actions == ["Waved"]
+    assert [file.name for _, file in users_parts({"commands": ["wave"]})] == ["kit.py"]
+    for added, message in {("typo",): "cannot load", ("wave", "twin"): "same words"}.items():
+        with pytest.raises(UserError, match=message):
+            browse(added=added)

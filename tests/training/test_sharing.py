@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -134,8 +135,12 @@ def test_a_refusal_is_one_line_and_anothers_files_are_left(hub, tiny_run, tmp_pa
 def test_an_export_has_a_model_card_and_no_labels_or_paths(
     webgpt, tiny_run, tmp_path, tmp_path_factory
 ):
-    out = tmp_path / "shared"
-    webgpt("hub", "export", tiny_run, "--out", out)
+    out, run = tmp_path / "shared", shutil.copytree(tiny_run, tmp_path / "run")
+    shutil.copy(run / "questions" / "rl.jsonl", run / "ppo" / "mine.jsonl")
+    stored = json.loads((run / "run.json").read_text())
+    stored["recipe"] |= {"model": "private/llama", "reward_function": "private/mine.py:short"}
+    (run / "run.json").write_text(json.dumps(stored))
+    webgpt("hub", "export", run, "--out", out)
     card = ModelCard.load(out / "README.md")
     correct = json.loads((tiny_run / "metrics.json").read_text())["systems"]["ppo"]["correct"]
     assert "webgpt" in card.data.tags
@@ -143,9 +148,11 @@ def test_an_export_has_a_model_card_and_no_labels_or_paths(
     question = json.loads((tiny_run / "questions/rl.jsonl").read_text().splitlines()[0])["question"]
     for path in filter(lambda each: each.is_file(), out.rglob("*")):
         assert question.encode() not in path.read_bytes() and "episodes" not in path.name
-    assert str(tiny_run.parent) not in (out / "run.json").read_text() + card.text
+        assert str(tmp_path_factory.getbasetemp()).encode() not in path.read_bytes()
+        assert b"private/" not in path.read_bytes()
 
     ask = (*ASK, "--corpus", tiny_run / "corpus", "--run")
     assert answer(webgpt(*ask, out)) == answer(webgpt(*ask, tiny_run))
+    assert "has no corpus" in webgpt(*ASK, "--run", out, ok=False).stderr
     assert "not empty" in webgpt("hub", "export", tiny_run, "--out", out, ok=False).stderr
     assert "neither" in webgpt("hub", "export", tmp_path, "--out", out / "new", ok=False).stderr

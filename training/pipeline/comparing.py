@@ -9,12 +9,13 @@ from typing import Any
 from ...data.errors import UserError
 from ...data.files import read_json_lines, read_records
 from ...data.records import Episode, Question
+from ...data.runtime.progress import note
 from ...data.runtime.stage import MANIFEST, read_manifest
 from ...evaluation.report.comparison import Contender, Curves, write_comparison
-from ...policy.checkpoint import LOG, read_card
+from ...policy.checkpoint import LOG
 from ..rl.settings import GRPOSettings, PPOSettings, WinnersSettings
 from .paths import RunPaths
-from .run_file import read_recipe
+from .run_file import is_finished, read_recipe, trained_card
 
 METHODS = {"ppo": PPOSettings, "grpo": GRPOSettings, "winners": WinnersSettings}
 
@@ -27,6 +28,8 @@ def compare_runs(folders: Sequence[Path], out: Path) -> dict[str, Any]:
     places = [each.resolve() for each in folders]
     if len(set(places)) < max(len(places), 2):
         raise UserError("give two or more different runs to compare")
+    if any(out.resolve().is_relative_to(each) for each in places):
+        raise UserError(f"{out} is inside one of the runs; choose another --out")
     root = Path(commonpath([each.parent for each in places]))
     names = [each.relative_to(root).as_posix() for each in places]
     return write_comparison(out, list(map(_contender, names, folders)))
@@ -40,15 +43,20 @@ def _contender(name: str, folder: Path) -> Contender:
     manifest = read_manifest(folder)
     config = manifest["config"] | {"inputs": [each[:8] for each in manifest["inputs"]]}
     config |= {m: kind(**config[m]).model_dump() for m, kind in METHODS.items() if m in config}
+    card = trained_card(folder)  # which has the settings that were at their defaults, too
+    config |= card.model_dump(include={"browser", "sampler"} & config.keys())
     stage = next((each for each in METHODS if each in config), None)
-    stage = stage or ("reward" if "reward" in read_card(folder).questions else "bc")
+    stage = stage or ("reward" if "reward" in card.questions else "bc")
     return Contender(name, dict(_flat(config)), {stage: _log(folder)})
 
 
 def _run(name: str, run: RunPaths) -> Contender:
-    """As much as has finished."""
     recipe = read_recipe(run.folder)
     unused = {"runtime", *(METHODS.keys() - set(recipe.methods))}
+    settings = dict(_flat(recipe.model_dump(exclude=unused)))
+    if not is_finished(run):
+        note(f"warning: {run.folder} has not finished, so only its settings are shown")
+        return Contender(f"{name} (unfinished)", settings, {})
     stages = ("bc", "reward", *recipe.methods)
     curves: Curves = {s: _log(run.model(s)) for s in stages if (run.model(s) / LOG).is_file()}
     systems: dict[str, dict[str, list[Episode]]] = defaultdict(lambda: defaultdict(list))
@@ -59,7 +67,6 @@ def _run(name: str, run: RunPaths) -> Contender:
             systems[path.stem][episode.question].append(light)
     split = run.split(recipe.evaluation.split)
     questions = read_records(split, Question) if systems and split.is_file() else []
-    settings = dict(_flat(recipe.model_dump(exclude=unused)))
     return Contender(name, settings, curves, questions[: recipe.evaluation.questions], systems)
 
 

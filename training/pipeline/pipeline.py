@@ -43,7 +43,7 @@ from .evaluation import evaluate
 from .inputs import Inputs
 from .paths import RunPaths
 from .recipe import Recipe, resolve
-from .run_file import start_run
+from .run_file import finish_run, start_run
 from .threshold import set_threshold
 
 PAGE_WINDOWS = 4  # the least length of a page that is rebuilt from quotes
@@ -71,7 +71,9 @@ def run_pipeline(recipe: Recipe, out: Path, *, force: bool = False) -> dict[str,
             pipeline.improve(method)
         if recipe.decline:
             set_threshold(recipe, pipeline.run)
-        return evaluate(recipe, pipeline.run)
+        metrics = evaluate(recipe, pipeline.run)
+        on_main(partial(finish_run, pipeline.run, recipe))
+        return metrics
 
 
 class Pipeline:

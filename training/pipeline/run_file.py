@@ -13,6 +13,7 @@ from .recipe import Recipe
 
 class RunFile(Record):
     recipe: Recipe
+    finished: bool = True  # if not, the folder may hold results of other settings
 
 
 def start_run(run: RunPaths, recipe: Recipe) -> None:
@@ -25,7 +26,24 @@ def start_run(run: RunPaths, recipe: Recipe) -> None:
             )
     elif folder.exists() and not run.is_run and any(folder.iterdir()):
         raise UserError(f"{folder} exists and is not a run; choose a new or empty folder")
-    write_text(run.run_file, RunFile(recipe=recipe).model_dump_json(indent=2) + "\n")
+    _write(run, RunFile(recipe=recipe, finished=False))
+
+
+def finish_run(run: RunPaths, recipe: Recipe) -> None:
+    _write(run, RunFile(recipe=recipe))
+
+
+def is_finished(run: RunPaths) -> bool:
+    return _read(run).finished
+
+
+def _write(run: RunPaths, stored: RunFile) -> None:
+    write_text(run.run_file, stored.model_dump_json(indent=2) + "\n")
+
+
+def _read(run: RunPaths) -> RunFile:
+    run.check()
+    return validate(RunFile, read_json(run.run_file), str(run.run_file))
 
 
 def _subject(recipe: Recipe) -> list[str]:
@@ -38,9 +56,7 @@ def _subject(recipe: Recipe) -> list[str]:
 
 def read_recipe(folder: Path) -> Recipe:
     """No file may name a vLLM server, which would be sent the weights and every question."""
-    run = RunPaths(folder)
-    run.check()
-    recipe = validate(RunFile, read_json(run.run_file), str(run.run_file)).recipe
+    recipe = _read(RunPaths(folder)).recipe
     return recipe.model_copy(update={"sampler": recipe.sampler.here()})
 
 

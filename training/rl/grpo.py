@@ -1,6 +1,7 @@
 """GRPO: PPO's objective with no value model. A question's other samples are the baseline."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -55,6 +56,7 @@ def _estimate(experience: Experience, settings: GRPOSettings) -> None:
             episodes = [batch.rollouts[at].episode for at in group]
             ratios = [log_ratios[at] for at in group]
             given = ESTIMATORS[name](Group(episodes, rewards[group], ratios, settings))
+            given = list(given) if isinstance(given, Iterator) else given  # its errors are its own
             try:
                 for at, advantage in zip(group, given, strict=True):
                     slots[at].copy_(torch.as_tensor(advantage))

@@ -50,11 +50,11 @@ LOSSES = Registry[Loss]("loss", "loss", {})
 
 def register_advantage(estimator: E) -> E:
     """Lets `grpo.advantage` name this function, which maps a `Group` to its advantages."""
-    ESTIMATORS.add(estimator.__name__, estimator)
+    ESTIMATORS.add(getattr(estimator, "__name__", ""), estimator)
     return estimator
 
 
 def register_loss(loss: L) -> L:
     """Lets `ppo.loss` and `grpo.loss` name this function, which maps `Decisions` to losses."""
-    LOSSES.add(loss.__name__, loss)
+    LOSSES.add(getattr(loss, "__name__", ""), loss)
     return loss

@@ -13,7 +13,7 @@ from ...data.errors import UserError
 from ...data.records import Episode, Question
 from ...data.runtime.modules import run_python_file
 from ...data.runtime.stage import CODE
-from ...data.runtime.users_code import value_hash
+from ...data.runtime.users_code import held_files, value_hash
 from ...policy.checkpoint import as_input
 from ...policy.settings import HardwareSettings
 from ...reward.model import RewardModel
@@ -50,6 +50,7 @@ def reward_as_input(source: RewardSource) -> tuple[str | None, list[Path]]:
         place, _, name = str(source).rpartition(":")
         if place.endswith(".py"):
             return name, [Path(place)]
+    held = held_files(function)
     while isinstance(function := inspect.unwrap(function), partial):
         function = function.func
     function = function if inspect.isroutine(function) else type(function)
@@ -57,7 +58,9 @@ def reward_as_input(source: RewardSource) -> tuple[str | None, list[Path]]:
         file = Path(inspect.getfile(function))
     except (TypeError, OSError):  # built in, or typed at a prompt
         file = Path()
-    return f"{function.__qualname__} {name}", [file] if file.is_file() else []
+    return f"{function.__qualname__} {name}", [file] * file.is_file() + [
+        each for each in held if each != file.resolve()
+    ]
 
 
 def reward_values(*sources: RewardSource) -> dict[str, list[str]]:

@@ -1,15 +1,17 @@
 """A stage that runs a user's own code is skipped only while that code is the same."""
 
 import json
+import sqlite3
 import subprocess
 import sys
-import threading
 from functools import partial
+from importlib import import_module
 
 import pytest
 
 from webgpt.data.runtime.users_code import value_hash
 from webgpt.training import GRPOSettings, register_advantage, train_rl
+from webgpt.training.rl.rewards import reward_as_input
 
 
 def make(value):
@@ -34,10 +36,9 @@ class Constant:
         return self.value
 
 
-def with_a_lock(value):
-    reward = Constant(value)
-    reward.lock = threading.Lock()  # which cannot be pickled
-    return reward
+def with_a_connection(value):
+    weights, connection = {"all": value}, sqlite3.connect(":memory:")  # which cannot be pickled
+    return lambda *_: connection and weights["all"]
 
 
 @pytest.fixture
@@ -62,7 +63,13 @@ def train(tiny_run, tmp_path, capsys):
 
 @pytest.mark.parametrize(
     "maker",
-    [make, lambda v: partial(constant, v), Constant, lambda v: Constant(v).score, with_a_lock],
+    [
+        make,
+        lambda v: partial(constant, v),
+        Constant,
+        lambda v: Constant(v).score,
+        with_a_connection,
+    ],
     ids=["closure", "partial", "object", "method", "unpicklable"],
 )
 def test_a_reward_that_holds_another_value_runs_again(train, maker):
@@ -115,3 +122,10 @@ def test_a_changed_estimator_runs_again(train):
     for value, is_skipped in ((1, False), (1, True), (2, False)):
         register(value)
         assert ("up to date" in train(make(1), advantage="flat")[1]) == is_skipped
+
+
+def test_the_file_of_a_wrapped_function_is_an_input(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "inner_reward.py").write_text("def base(*_):\n    return 1\n")
+    base = import_module("inner_reward").base
+    assert tmp_path / "inner_reward.py" in reward_as_input(lambda *a: 2 * base(*a))[1]
