@@ -1,13 +1,18 @@
-"""Sentences, words and citation markers."""
+"""Sentences, words, citation markers, and matching with short gold answers."""
 
 import re
+import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import dropwhile
 
 import sentencex
 
+from .markdown import masked, without_thoughts
+
 CITATION = re.compile(r"\[(\d{1,9})\]")
+_SPACED_CITATION = re.compile(f" ?{CITATION.pattern}")
 _BULLET = re.compile(r"^[*•–—-] +(?=\D)")
 STOP_WORDS = frozenset(
     """a about am an and are as at be been being but by can could did do does for from had has have
@@ -17,6 +22,14 @@ STOP_WORDS = frozenset(
 )
 # A line. A very long one is cut after a "。": the segmenter's time on those is quadratic.
 _RUN = re.compile(r"[^\n]{5000}[^\n。]*。?|[^\n]+")
+ARTICLES = ("a", "an", "the")
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+# A number keeps its sign and its decimal point, and a name its + or #. After a word or a number,
+# a hyphen is no sign.
+_TERM = re.compile(
+    r"(?:(?<![\w)%-])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)*\w*"
+    r"|\w+(?:['’.][^\W\d]+)*(?:[+#]+(?!\w))?"
+)
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -45,16 +58,30 @@ def whole_characters(text: str) -> str:
 
 
 def citations(answer: str) -> list[int]:
-    return [int(number) for number in CITATION.findall(answer)]
+    """Code, mathematics and thoughts hold none."""
+    return [int(number) for number in CITATION.findall(masked(answer))]
+
+
+def replace_in_prose(
+    pattern: re.Pattern[str], replacement: Callable[[re.Match[str]], str | None], answer: str
+) -> str:
+    """As `re.sub`, but not in code, mathematics or thoughts. None leaves a match as it is."""
+    parts, done = [], 0
+    for match in pattern.finditer(masked(answer)):
+        if (new := replacement(match)) is not None:
+            parts += [answer[done : match.start()], new]
+            done = match.end()
+    return "".join([*parts, answer[done:]])
 
 
 def strip_citations(answer: str) -> str:
-    return re.sub(rf" ?{CITATION.pattern}", "", answer)
+    """What the answer says: without its markers, or a model's thoughts before it."""
+    return replace_in_prose(_SPACED_CITATION, lambda _: "", without_thoughts(answer))
 
 
 def count_words(answer: str) -> int:
-    """Without its markers."""
-    return len(strip_citations(answer).split())
+    """Without its markers. A bullet or a table's bar is no word."""
+    return sum(any(map(str.isalnum, each)) for each in strip_citations(answer).split())
 
 
 def cite(sentence: str, number: int) -> str:
@@ -74,27 +101,46 @@ def cite_inside(sentence: str, *numbers: int) -> str:
     return f"{body} {''.join(f'[{n}]' for n in numbers)}{claim[len(body) :].strip()[:1] or '.'}"
 
 
-def answer_words(text: str) -> list[str]:
-    """SQuAD's normal form: lower case, without punctuation, articles or citation markers.
-
-    Dashes, slashes, parentheses and currency signs part words, and a possessive is dropped, so
-    that "Tesla's 1890-1895 work" holds both "Tesla" and "1890".
-    """
-    text = unicodedata.normalize("NFKC", CITATION.sub(" ", text)).casefold()
-    text = re.sub(r"['’]s\b|[-‐–—/()$£€]", " ", text)
-    text = re.sub(r"[^\w\s]|_", "", text)
-    return [word for word in text.split() if word not in ("a", "an", "the")]
+def squad_words(text: str) -> list[str]:
+    """The normal form of SQuAD's evaluation script, once citation markers are out."""
+    plain = strip_citations(text).lower().translate(_NO_PUNCTUATION)
+    return re.sub(r"\b(a|an|the)\b", " ", plain).split()
 
 
-def contains_gold(answer: str, gold_answers: Iterable[str]) -> bool:
-    """Whether some gold answer appears in `answer` as a run of whole words."""
-    said = f" {' '.join(answer_words(answer))} "
-    golds = (" ".join(answer_words(gold)) for gold in gold_answers)
-    return any(f" {gold} " in said for gold in golds if gold)
+def exact_match(answer: str, gold: str) -> bool:
+    return squad_words(answer) == squad_words(gold) != []
 
 
 def word_f1(a: str, b: str) -> float:
     """SQuAD's F1 over the words of two texts; 0 when they share none."""
-    first, second = Counter(answer_words(a)), Counter(answer_words(b))
+    first, second = Counter(squad_words(a)), Counter(squad_words(b))
     shared = (first & second).total()
     return 2 * shared / (first.total() + second.total()) if shared else 0.0
+
+
+def contains_gold(answer: str, gold_answers: Iterable[str]) -> bool:
+    """Whether some gold answer appears in `answer` as a run of whole words and numbers.
+
+    So "Tesla's 1890-1895 work" holds "Tesla" and "1895", and "3.5" holds neither "35" nor "5".
+    """
+    said = f" {' '.join(answer_words(answer))} "
+    # Only a leading article is optional: "vitamin A" needs its letter.
+    golds = (
+        " ".join(dropwhile(ARTICLES.__contains__, answer_words(each))) for each in gold_answers
+    )
+    return any(f" {gold} " in said for gold in golds if gold)
+
+
+def answer_words(text: str) -> list[str]:
+    """Lower-case words and numbers, without possessives, markers or idle punctuation."""
+    text = replace_in_prose(CITATION, lambda _: " ", without_thoughts(text))
+    text = unicodedata.normalize("NFKC", text).replace("_", " ")
+    text = re.sub(r"['’]s\b", " ", re.sub("[−–‐]", "-", text).casefold())
+    return [_spelt(each) for each in _TERM.findall(text)]
+
+
+def _spelt(term: str) -> str:
+    """1,200 as 1200, .5 as 0.5, and U.S. as us."""
+    if term[0].isalpha():
+        return re.sub("['’.]", "", term)
+    return re.sub(r"^(-?)\.", r"\g<1>0.", term.replace(",", ""))

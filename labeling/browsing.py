@@ -12,6 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ..data.errors import UserError
+from ..data.markdown import masked
 from ..data.records import Episode, Page, Reference, SearchResult
 from ..data.text import CITATION, citations
 from ..env.browser import Browser
@@ -140,7 +141,7 @@ def finish(browser: Browser, answer: str) -> Episode:
         raise UserError("There are no quotes to answer from. Undo, or skip the task.")
     if not answer.strip():
         raise UserError("Write the answer first.")
-    for marker in ANY_MARKER.findall(answer):
+    for marker in ANY_MARKER.findall(masked(answer)):
         if not CITATION.fullmatch(marker.strip()):
             raise UserError(f"Write each citation on its own, as [1][2], not {marker.strip()}.")
     for number in citations(answer):

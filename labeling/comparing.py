@@ -9,8 +9,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..data.errors import UserError
+from ..data.markdown import without_thoughts
 from ..data.records import Answer
-from ..data.text import citations, sentence_spans
+from ..data.text import citations, replace_in_prose, sentence_spans
 from .browsing import shown_reference
 from .tables import Assignment, Task
 from .text import ANY_MARKER, LongText, ShortText
@@ -71,7 +72,8 @@ def sheet(assignment: Assignment) -> dict[str, Any]:
 
 
 def _side(name: str, answer: Answer, task: Task) -> dict[str, Any]:
-    text = (ANY_MARKER.sub("", answer.answer) if task.blind else answer.answer).strip()
+    text = without_thoughts(answer.answer)
+    text = (replace_in_prose(ANY_MARKER, lambda _: "", text) if task.blind else text).strip()
     references = [] if task.blind else answer.references
     numbers = range(1, len(references) + 1)
     cited = [number for number in numbers if number in citations(text)]

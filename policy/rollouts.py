@@ -12,7 +12,7 @@ from ..data.records import BrowserSettings, Episode
 from ..data.runtime.checkpoints import Stopped, stop_was_asked
 from ..data.runtime.progress import progress
 from ..data.runtime.ranks import together
-from ..data.text import CITATION, strip_citations, words
+from ..data.text import CITATION, citations, replace_in_prose, strip_citations, words
 from ..env.browser import Browser
 from ..env.live.pacing import Pacer
 from ..env.web import Web
@@ -63,8 +63,10 @@ class Attempt:
 def tidy_answer(text: str, references: int) -> str:
     """Drops a marker that the token limit cut short or, with no grammar, one that cites nothing."""
     text = re.sub(r"\[\d*(?=…|$)", "", text)
-    while strays := [m for m in CITATION.finditer(text) if not 1 <= int(m[1]) <= references]:
-        text = text.replace(strays[0][0], "")
+    while not all(1 <= number <= references for number in citations(text)):
+        text = replace_in_prose(
+            CITATION, lambda m: None if 1 <= int(m[1]) <= references else "", text
+        )
     return text.strip() if words(strip_citations(text)) else ""
 
 

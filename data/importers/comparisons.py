@@ -22,11 +22,13 @@ def iter_comparisons(path: Path) -> Iterator[Comparison]:
     remarks = Counter[str]()
     for row in iter_rows(path):
         found = judged(row)
-        if not (found and found.scores):
+        if not (found and (found.scores or found.may_lack_scores)):
             raise row.error(
                 "expected a comparison: `answers` and `score`, or `chosen` and `rejected`"
             )
         remarks.update(row.remarks)
+        if not found.scores:
+            remarks["that nobody compared"] += len(found.answers)
         for (i, j), score in found.scores.items():
             first, second = found.answers[i], found.answers[j]
             # Our own records are taken as they are: a rule prefers any answer to none.

@@ -26,11 +26,12 @@ class Judged:
     source: Source = "human"
     annotations: dict[str, Any] = field(default_factory=dict)
     is_record: bool = False  # one of our own
+    may_lack_scores: bool = False  # its set compares the answers to only some questions
 
 
 def judged(row: Row) -> Judged | None:
     """None if the row is in none of these layouts."""
-    layouts = (_record, _openai, _columns, _transcripts, _qa_feedback, _chosen, _winner)
+    layouts = (_listed, _record, _openai, _columns, _transcripts, _qa_feedback, _chosen, _winner)
     return next((found for layout in layouts if (found := layout(row))), None)
 
 
@@ -55,6 +56,26 @@ def _pair(row: Row, answers: list[Answer], first: float, second: float) -> Judge
     asked = row.part(row.get("question"))
     about = {name: asked.text(name) for name in ("dataset", "id") if asked.has(name)}
     return Judged(answers, {(0, 1): score}, source_of(row) or "human", about)
+
+
+def _listed(row: Row) -> Judged | None:
+    """Several answers from the same passages, and verdicts on any of their pairs, by id."""
+    sides = [row.part(each) for each in as_list(row.get("answers"))]
+    if not (row.has("preferences") and sides and all(each.has("id", "answer") for each in sides)):
+        return None
+    question, passages = _question(row), references_in(row)
+    answers = [make_answer(row, question, each.text("answer"), passages) for each in sides]
+    for answer, side in zip(answers, sides, strict=True):
+        answer.system = " ".join(filter(None, map(side.text, ("author", "style")))) or None
+    places, scores = {each.text("id"): at for at, each in enumerate(sides)}, {}
+    for pair in map(row.part, row.items("preferences")):
+        ids, winner = (pair.text("a"), pair.text("b")), pair.text("better").lower()
+        if not (places.keys() >= set(ids) and winner in WINNERS):
+            raise row.error("preferences: expected answers' ids in `a` and `b`, and `better`")
+        if (key := (places[ids[0]], places[ids[1]])) in scores:
+            raise row.error(f"preferences: {ids[0]} and {ids[1]} are compared twice")
+        scores[key] = WINNERS[winner]
+    return Judged(answers, scores, source_of(row) or "human", may_lack_scores=True)
 
 
 def _record(row: Row) -> Judged | None:

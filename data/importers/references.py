@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..citations import normalize_markers
+from ..citations import normalize_markers, with_plain_markers
 from ..errors import UserError
 from ..files import validate
 from ..records import FORMAT_VERSION, Answer, Reference
@@ -33,13 +33,12 @@ _DOMAIN = re.compile(r"\s*\(((?:[\w-]+\.)+(?:[a-z]{2,}|xn--[\w-]+)(?::\d+)?)\)$"
 
 def make_answer(row: Row, question: str, text: str, references: Any) -> Answer:
     """An answer with plain `[n]` markers, and no list of sources at its end."""
-    plain = normalize_markers(text)
-    given = read_references(row, references, set(citations(plain)))
+    given = read_references(row, references, set(citations(normalize_markers(text))))
     body, listed = split_sources(text, given)
     if listed:
-        plain = normalize_markers(body)
         row.remarks.append(CUT)
-    return Answer(question=question, answer=plain, references=given or listed)
+    quotes = given or listed
+    return Answer(question=question, answer=normalize_markers(body, len(quotes)), references=quotes)
 
 
 def single_answer(row: Row, question: str, text: str) -> Answer:
@@ -47,7 +46,7 @@ def single_answer(row: Row, question: str, text: str) -> Answer:
     if row.is_versioned and row.has("references") and text == row.text("answer"):
         with suppress(ValidationError):  # ours, unless edited: a quote stays as it was on its page
             own = Answer.model_validate(row.value | {"question": question})
-            return own.model_copy(update={"answer": normalize_markers(own.answer)})
+            return with_plain_markers(own)
     answer = make_answer(row, question, text, references_in(row) or row.get("evidence"))
     names = (tidy(row.get(name)) for name in ("system", "model"))  # a long one is a system prompt
     fields = {

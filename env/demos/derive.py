@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from ...data.citations import restore_citations, statements
 from ...data.records import BrowserSettings, Episode, Page, Question, Reference
-from ...data.text import CITATION, citations, cite, sentences
+from ...data.text import CITATION, citations, cite, replace_in_prose, sentences
 from ..browser import Browser
 from ..document import page_document
 from ..visits import Visits
@@ -187,4 +187,4 @@ def _answer_from(answer: str, references: list[Reference], numbers: dict[int, in
             for each in statements(answer)
             if each.citations and numbers.keys() >= set(each.citations)
         )
-    return CITATION.sub(lambda marker: f"[{numbers[int(marker[1])]}]", answer)
+    return replace_in_prose(CITATION, lambda marker: f"[{numbers[int(marker[1])]}]", answer)

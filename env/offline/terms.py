@@ -26,10 +26,17 @@ def english_analyzer(stop_words: frozenset[str] = frozenset()) -> TextAnalyzer:
 
 _ALL_WORDS = english_analyzer()
 _CONTENT_WORDS = english_analyzer(STOP_WORDS)
+_CONTRACTED = re.compile(r"(?i)\b(?:cannot|(?:ca|wo|sha|ai|(\w+))n['’]t)\b")
+NEGATIONS = frozenset(_ALL_WORDS.analyze("not no never none nor neither nothing nobody"))
 
 
 def stems(text: str) -> list[str]:
     return _ALL_WORDS.analyze(swap_reserved(text))
+
+
+def content_stems(text: str) -> set[str]:
+    """Those of words that carry meaning. "Can't" and "cannot" both leave "not"."""
+    return set(_CONTENT_WORDS.analyze(swap_reserved(_CONTRACTED.sub(r"\1 not", text))))
 
 
 def keywords(text: str) -> list[str]:

@@ -123,7 +123,7 @@ function cite(number) {
 
 function checkAnswer() {
   const text = $("answer").value;
-  const cited = [...text.matchAll(/\[(\d+)\]/g)].map((match) => Number(match[1]));
+  const cited = [...text.replace(/`[^`]*`/g, "").matchAll(/\[(\d+)\]/g)].map((match) => Number(match[1]));
   const wrong = cited.find((number) => number < 1 || number > task.screen.quotes.length);
   $("problem").textContent = wrong === undefined ? "" : `There is no quote [${wrong}].`;
   $("answer").setAttribute("aria-invalid", wrong !== undefined);

@@ -25,8 +25,8 @@ addEventListener("wheel", hideTip, { passive: true });
 
 /** The text, with each [n] showing its quote under the pointer or the focus. */
 export function withCitations(text, references, tabindex = 0) {
-  return text.split(/(\[\d+\])/).map((part, at) => {
-    if (at % 2 === 0) return part;
+  return text.split(/(`[^`]*`|\[\d+\])/).map((part, at) => {
+    if (at % 2 === 0 || part.startsWith("`")) return part;
     const reference = references[Number(part.slice(1, -1)) - 1];
     const kind = reference ? "citation" : "citation broken";
     const node = el("span", { class: kind, tabindex, "aria-describedby": "tip" }, part);

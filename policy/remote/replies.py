@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from ...data.citations import normalize_markers
-from ...data.text import CITATION, strip_citations, words
+from ...data.text import citations, replace_in_prose, strip_citations, words
 from ...env.commands.base import Command
 from ...env.document import Document
 
@@ -103,8 +103,9 @@ def find_answer(reply: str, references: int) -> str:
     text = re.sub(r"(?i)^\W*answer[*_]*:[*_]*", "", _SOURCE_LIST.sub("", reply))
     text = re.sub(r"\[\d*$", "", text.replace("■", " "))  # a marker cut short
     while True:  # dropping one marker can form another
-        text = normalize_markers(text)
-        strays = [each[0] for each in CITATION.finditer(text) if not 0 < int(each[1]) <= references]
+        text = normalize_markers(text, references)
+        strays = [number for number in citations(text) if not 0 < number <= references]
         if not strays:
             return text.strip() if words(strip_citations(text)) else ""
-        text = re.sub(rf" ?{re.escape(strays[0])}(?!\[)|{re.escape(strays[0])}", "", text)
+        stray = re.compile(rf" ?\[{strays[0]}\](?!\[)|\[{strays[0]}\]")
+        text = replace_in_prose(stray, lambda _: "", text)

@@ -1,6 +1,14 @@
 import pytest
 
-from webgpt.data.text import citations, cite, cite_inside, contains_gold, sentences, word_f1
+from webgpt.data.text import (
+    citations,
+    cite,
+    cite_inside,
+    contains_gold,
+    exact_match,
+    sentences,
+    word_f1,
+)
 
 
 @pytest.mark.parametrize(
@@ -20,10 +28,29 @@ from webgpt.data.text import citations, cite, cite_inside, contains_gold, senten
         ("New, old York", "New York", False),
         ("The end.", "the", False),
         ("", "", False),
+        ("It is 3.5 m.", "35", False),
+        ("It is 3.5 m.", "5", False),
+        ("It is 3,5 m at 3:5.", "35", False),
+        ("It is .5 m.", "0.5", True),
+        ("It was 5.", "-5", False),
+        ("It was -5.", "5", False),
+        ("It was (−5°C).", "-5", True),
+        ("From 1890-1895, or COVID-19.", "1895", True),
+        ("It uses C.", "C++", False),
+        ("It uses C# and C++.", "C", False),
+        ("It uses C++, I think.", "c++", True),
+        ("Take vitamin C.", "Vitamin A", False),
+        ("In the 1990s.", "1990s", True),
+        ("<think>Paris?</think> Rome.", "Paris", False),
     ],
 )
 def test_contains_gold(answer, gold, expected):
     assert contains_gold(answer, ["something else", gold]) is expected
+
+
+def test_exact_match_is_squads():
+    assert exact_match("The 3.5 [1]!", "35") and exact_match("well-known", "wellknown")
+    assert not exact_match("well-known", "well known") and not exact_match("Tesla's", "Tesla")
 
 
 def test_word_f1():

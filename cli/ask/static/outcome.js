@@ -12,8 +12,8 @@ export function whyNoAnswer({ stop_reason: reason, checked }) {
 }
 
 function withCitations(text) {
-  return text.split(/(\[\d+\])/).map((part, at) => {
-    if (at % 2 === 0) return part;
+  return text.split(/(`[^`]*`|\[\d+\])/).map((part, at) => {
+    if (at % 2 === 0 || part.startsWith("`")) return part;
     return el("a", { class: "citation", href: `#quote-${Number(part.slice(1, -1))}` }, part);
   });
 }

@@ -40,8 +40,8 @@ function citation(marker, references, index) {
 function answerParts({ answer, references }) {
   if (!answer.trim()) return [element("span", { className: "muted" }, "No answer.")];
   // Splitting on a captured pattern leaves the markers at the odd positions.
-  const parts = answer.split(/(\[\d{1,9}\])/);
-  return parts.map((part, index) => (index % 2 ? citation(part, references, index) : part));
+  const parts = answer.split(/(`[^`]*`|\[\d{1,9}\])/);
+  return parts.map((part, index) => (index % 2 && part.startsWith("[") ? citation(part, references, index) : part));
 }
 
 function referenceItem({ title, url, extract }) {

@@ -155,3 +155,17 @@ def test_a_bad_row_is_named(save, row, message):
 def test_the_published_pairs(public_sets):
     pairs = read_comparisons(public_sets / "preferences" / "webgpt-901-pairs.json")
     assert (len(pairs), sum(pair.score == 0 for pair in pairs)) == (901, 245)
+
+
+def test_listed_answers_are_paired_by_their_ids(save, capsys):
+    answers = [{"id": each, "author": "model", "answer": f"It is {each} [1]."} for each in "xyz"]
+    row = {"question": "Why?", "passages": [{"id": "p", "text": "It is."}], "answers": answers}
+    verdicts = [{"a": "z", "b": "x", "better": "b"}, {"a": "x", "b": "y", "better": "a"}]
+    path = save([row | {"preferences": []}, row | {"preferences": verdicts}])
+    found = [(*(a.answer[6] for a in each.answers), each.score) for each in read_comparisons(path)]
+    assert found == [("z", "x", -1), ("x", "y", 1)]
+    assert "3 answer(s) that nobody compared" in capsys.readouterr().err
+    given = read_answers(path)
+    assert (len(given), given[0].system, given[0].references[0].extract) == (6, "model", "It is.")
+    with pytest.raises(UserError, match="answers' ids"):
+        read_comparisons(save([row | {"preferences": [{"a": "x", "b": "w", "better": "a"}]}]))
