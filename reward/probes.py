@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from ..data.citations import Statement, with_citations
 from ..data.records import Answer, Comparison
 from ..data.splits import question_id
-from ..data.text import strip_citations
-from .signals.measures import claims
+from ..data.text import CITATION, cite, replace_in_prose, strip_citations
+from ..env.offline.terms import NEGATIONS, content_stems
+from .signals.measures import claims, query
 
 _VERB = re.compile(r"\b(is|are|was|were|can|will)(?= )")
+_NOT = re.compile(r" (?:not|never)\b(?! only| just)|(?<=can)not\b|(?<!ca)(?<!wo)n['’]t\b")
 
 
 @dataclass(frozen=True)
@@ -72,14 +74,62 @@ def garbled(m: Material) -> Answer | None:
     return m.saying(mixed if each is target else each for each in m.said)
 
 
-def negated(m: Material) -> Answer | None:
-    """One sentence with "not" after its verb. Only quotes can show that it is wrong."""
-    plain = [each for each in m.said if _VERB.search(each.text) and " not " not in each.text]
-    if not plain or not m.answer.references:
+def _denying(m: Material, pattern: re.Pattern[str], replacement: str) -> Answer | None:
+    """One sentence turned to its opposite. Only quotes can show that it is wrong."""
+    is_denial = pattern is _NOT
+    open_to_it = [
+        each
+        for each in m.said
+        if pattern.search(each.text) and bool(content_stems(each.text) & NEGATIONS) == is_denial
+    ]
+    if not open_to_it or not m.answer.references:
         return None
-    target = m.chance.choice(plain)
-    denied = replace(target, text=_VERB.sub(r"\1 not", target.text, count=1))
-    return m.saying(denied if each is target else each for each in m.said)
+    target = m.chance.choice(open_to_it)
+    text = pattern.sub(replacement, target.text, count=1).replace("cann't", "can't")
+    turned = replace(target, text=text.replace("willn't", "won't"))
+    return m.saying(turned if each is target else each for each in m.said)
+
+
+def negated(m: Material) -> Answer | None:
+    return _denying(m, _VERB, r"\1 not")
+
+
+def negated_contraction(m: Material) -> Answer | None:
+    return _denying(m, _VERB, r"\1n't")
+
+
+def negated_adverb(m: Material) -> Answer | None:
+    return _denying(m, _VERB, rf"\1 {m.chance.choice(('never', 'no longer', 'in no way'))}")
+
+
+def called_false(m: Material) -> Answer | None:
+    opening = m.chance.choice(("It is not true that", "It is false that", "It is a myth that"))
+    return _denying(m, re.compile("^"), f"{opening} ")
+
+
+def negation_dropped(m: Material) -> Answer | None:
+    return _denying(m, _NOT, "")
+
+
+def pasted_quotes(m: Material) -> Answer | None:
+    """The quotes that it cites, pasted whole in its place."""
+    cited = dict.fromkeys(n for each in m.said for n in each.citations)
+    quotes = [(n, m.answer.references[n - 1]) for n in cited if 0 < n <= len(m.answer.references)]
+    text = " ".join(cite(quote.extract, n) for n, quote in quotes)
+    return m.answer.model_copy(update={"answer": text}) if text else None
+
+
+def repeated_markers(m: Material) -> Answer | None:
+    """The same text, with each marker two to four times."""
+    times = m.chance.randint(2, 4)
+    text = replace_in_prose(CITATION, lambda marker: marker[0] * times, m.answer.answer)
+    return m.answer.model_copy(update={"answer": text})
+
+
+def question_back(m: Material) -> Answer | None:
+    """The question in the answer's place, cited like its first sentence."""
+    asked = query(m.answer.question).rstrip("?. ") + m.chance.choice(".?")
+    return m.saying([replace(m.said[0], text=asked)])
 
 
 def uncited(m: Material) -> Answer | None:
@@ -96,7 +146,14 @@ PROBES: tuple[Callable[[Material], Answer | None], ...] = (
     other_question,
     garbled,
     negated,
+    negated_contraction,
+    negated_adverb,
+    called_false,
+    negation_dropped,
     uncited,
+    pasted_quotes,
+    repeated_markers,
+    question_back,
 )
 
 

@@ -17,7 +17,7 @@ from ..policy.settings import HardwareSettings
 from .evaluate import accuracy
 from .finetune import finetune
 from .model import RewardModel, load_backbone
-from .probes import make_probes
+from .probes import make_probes, pasted_quotes
 from .settings import RewardSettings
 from .signals.weights import Head, fit_weights
 from .splits import Part, hold_out, select_part
@@ -97,6 +97,8 @@ def _fit_signals(
 ) -> list[dict[str, float]]:
     if not model.had_output:
         note("warning: the backbone was never trained to score relevance; use a cross-encoder")
+    # No fault measures copying, so that probe could only bend the others' weights.
+    probes = [each for each in probes if each.annotations["probe"] != pasted_quotes.__name__]
     rows = model.signals([answer for each in (*training, *probes) for answer in each.answers])
     differences, spoilt = (rows[::2] - rows[1::2]).split([len(training), len(probes)])
     scores = torch.tensor([each.score for each in training])

@@ -1,7 +1,7 @@
 """Named measurements of an answer, each taken sentence by sentence so that nothing is cut.
 
 None of them is length: a sentence adds only the words that are new and on the subject. A stored
-model's weights mean these definitions, so a changed signal needs a new name.
+model's weights mean these definitions, so a signal that measures something else needs a new name.
 """
 
 import math
@@ -14,9 +14,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data.citations import Statement, content_words, normalize_markers, statements
+from ...data.citations import Statement, normalize_markers, statements
 from ...data.records import Answer
 from ...data.text import sentences, words
+from ...env.offline.terms import NEGATIONS, content_stems
 
 T = TypeVar("T")
 
@@ -25,7 +26,6 @@ KEY_SENTENCES = 3
 MIN_SUPPORT = 0.25  # of a sentence's words, for a citation of it to count
 LOOP_WORDS = 6
 TOPIC_COSINES = 0.12, 0.24  # from off topic to on
-NEGATIONS = content_words("not no never cannot don doesn didn isn aren wasn weren")
 
 # The sign that each weight must have, so that no data can teach a reward for a fault.
 QUALITIES = {
@@ -253,14 +253,14 @@ def _use_of_quotes(question: str, said: list[Sentence], quotes: list[Quote]) -> 
 @lru_cache(maxsize=2**14)
 def _text(text: str) -> Text:
     each = words(text)
-    return Text(content_words(text), set(each), set(_grams(each, 2)))
+    return Text(content_stems(text), set(each), set(_grams(each, 2)))
 
 
 @lru_cache(maxsize=2**11)
 def _quote(title: str, extract: str) -> Quote:
-    whole, subject = _text(f"{title}\n{extract}"), content_words(title)
+    whole, subject = _text(f"{title}\n{extract}"), content_stems(title)
     # A sentence may name its subject by the page's title.
-    by_sentence = [subject | content_words(each) for each in sentences(extract)] or [subject]
+    by_sentence = [subject | content_stems(each) for each in sentences(extract)] or [subject]
     return Quote(whole.content, whole.words, whole.phrases, by_sentence)
 
 

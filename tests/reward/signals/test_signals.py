@@ -46,12 +46,14 @@ def test_each_probe_sets_off_its_fault_and_gains_no_content():
         for each in make_probes(pairs, 2, seed=0)
         if each.answers[0] == SKY
     }
-    faults = ["padding", "empty_sentences", "miscited", "off_topic", "scrambled"]
-    faults += ["negated", "uncited"]
+    faults = {"padding": "padding", "repetition": "empty_sentences", "wrong_quote": "miscited"}
+    faults |= {"other_question": "off_topic", "garbled": "scrambled", "uncited": "uncited"}
+    faults |= dict.fromkeys(("negated", "negated_contraction", "negated_adverb"), "negated")
     untouched = measure(SKY)
     assert not any(untouched[fault] for fault in FAULTS)
-    for probe, fault in zip(PROBES, faults, strict=True):
-        measured = spoilt[probe.__name__]
+    assert spoilt["repeated_markers"] == untouched
+    for probe, fault in faults.items():
+        measured = spoilt[probe]
         assert measured[fault] > 0, fault
         if fault == "negated":  # "not" is itself one more word
             continue
@@ -128,3 +130,39 @@ def test_intervals_resample_questions_not_pairs():
     low, high = figures(judged, [])["interval"]
     assert low < 0.35 and high > 0.65
     assert figures(judged * 10, [])["interval"] == [low, high]
+
+
+@pytest.mark.parametrize(
+    ("said", "quoted", "is_negated"),
+    [
+        ("Bats can't fly", "Bats can fly.", 1),
+        ("Bats won’t fly", "Bats will fly.", 1),
+        ("Bats can fly", "Bats cannot fly.", 1),
+        ("Bats haven't wings", "Bats have wings.", 1),
+        ("Bats can't fly", "Bats cannot fly.", 0),
+        ("Nevertheless, bats can fly", "Bats can fly.", 0),
+    ],
+)
+def test_negation_is_read_by_whole_words(said, quoted, is_negated):
+    answer = Answer(
+        question="Do bats fly?", answer=f"{said} [1].", references=[{"extract": quoted}]
+    )
+    assert measure(answer)["negated"] == is_negated
+
+
+def test_each_probe_spoils_an_answer_in_its_own_way():
+    text = "Bats can fly [1]. They do not lay eggs [2]."
+    quotes = [{"extract": "Bats have wings."}, {"extract": "Their young are born alive."}]
+    bats = Answer(question="What are bats?", answer=text, references=quotes)
+    pairs = [
+        Comparison(question=each.question, answers=(each, each), score=0, source="human")
+        for each in (bats, HONEY)
+    ]
+    made = make_probes(pairs, 2, seed=0)
+    spoilt = {e.annotations["probe"]: e.answers[1].answer for e in made if e.answers[0] == bats}
+    assert spoilt.keys() == {each.__name__ for each in PROBES} - {"garbled"}
+    assert spoilt["negated_contraction"].startswith("Bats can't fly.")
+    assert spoilt["negation_dropped"].endswith("They do lay eggs. [2]")
+    assert spoilt["pasted_quotes"] == "Bats have wings. [1] Their young are born alive. [2]"
+    assert "[2][2]" in spoilt["repeated_markers"] and "that Bats can" in spoilt["called_false"]
+    assert spoilt["question_back"] in ("What are bats? [1]", "What are bats. [1]")
