@@ -74,6 +74,8 @@ def run(
         print(json.dumps(metrics))
     else:
         print(_table(metrics["systems"]))
+        if metrics["headline"]:
+            print(f"\n{metrics['headline']}")
         print(f"\nReport: {RunPaths(out).report}")
 
 

@@ -23,7 +23,9 @@ RewardOption = Annotated[
 
 
 def score(
-    answers: Annotated[Path, typer.Argument(help="Answers with their references, by any system.")],
+    answers: Annotated[
+        list[Path], typer.Argument(help="Answers with their references, by any systems.")
+    ],
     gold: Annotated[
         Path | None,
         typer.Option(help="Questions with reference answers or claims, joined by text."),
@@ -43,25 +45,40 @@ def score(
         Path | None, typer.Option(help="Write a page that colours each sentence by its support.")
     ] = None,
     as_json: AsJson = False,
+    system: Annotated[
+        list[str] | None,
+        typer.Option(help="Score only this system. Repeat it for more; the first is the baseline."),
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first questions.")] = None,
+    relevance: Annotated[
+        str | None,
+        typer.Option(
+            help="A sentence encoder for relevance, or none. Default: all-MiniLM-L6-v2 beside the "
+            "default judge, and otherwise none."
+        ),
+    ] = None,
 ) -> None:
-    """Score anyone's answers: citations, claims, ROUGE-L, exact match, length and copying.
+    """Score anyone's answers: citations, relevance, claims, ROUGE-L, exact match and copying.
 
     Example: webgpt score answers.jsonl --gold eli5.json --html scores.html
     """
-    from ..data import read_answers_with_gold, read_questions
+    from ..data import read_questions
     from ..data.files import check_writable
     from ..data.runtime.progress import note
-    from ..evaluation import score_answers, write_score_view
+    from ..evaluation import DEFAULT_JUDGE, Relevance, score_answers, write_score_view
+    from ..evaluation.answer_files import read_systems
     from ..evaluation.gold import find_golds
+    from ..evaluation.relevance import DEFAULT_RELEVANCE
     from ..policy.remote.client import is_remote
+    from . import checks
 
     if base_url and not is_remote(judge or ""):
         raise UserError("--base-url needs --judge openai:NAME")
     if html:
-        if html.is_dir() or html.resolve() in [each.resolve() for each in (answers, gold) if each]:
+        if html.is_dir() or html.resolve() in [each.resolve() for each in (*answers, gold) if each]:
             raise UserError(f"{html}: --html must be a file other than the input")
         check_writable(html)
-    rows = read_answers_with_gold(answers)
+    rows = read_systems(answers, system or (), limit)
     given, golds = [answer for answer, _ in rows], [inline for _, inline in rows]
     facts = {}
     if gold:
@@ -74,7 +91,12 @@ def score(
 
     chosen = open_judge(judge, base_url)
     reward_model = load_reward(reward, (each.question for each in given)) if reward else None
-    scores = score_answers(given, golds, chosen, reward_model)
+    # A command that names its judge may be on a machine that can download nothing.
+    relevance = relevance or (DEFAULT_RELEVANCE if judge in (None, DEFAULT_JUDGE) else "none")
+    if encoder := None if relevance == "none" else Relevance(relevance):
+        checks.models(relevance)
+        prepare_for_models()
+    scores = score_answers(given, golds, chosen, reward_model, encoder)
     scores.summary.update(facts)
     if html:
         write_score_view(html, scores)
@@ -125,6 +147,11 @@ def _tables(scores: "Scores") -> str:
     for name, summary in scores.systems.items():
         title = f"{name}: {summary['answers']} answer(s)"
         parts.append("\n".join([title, *_rows(summary), *remarks(summary), ""]))
+    for name, gaps in scores.summary.get("differences", {}).items():
+        rows = _rows(gaps) if gaps else ["  They share no question."]
+        parts.append("\n".join([f"{name}, question by question", *rows, ""]))
+    if headline := scores.summary.get("headline"):
+        parts.append(headline)
     if gold := scores.summary.get("gold"):
         parts.append(f"Gold: {gold['matched']} answer(s) matched, {gold['missed']} missed.")
     if judge := scores.summary["judge"]:
@@ -135,10 +162,10 @@ def _tables(scores: "Scores") -> str:
 def _rows(summary: dict[str, Any]) -> list[str]:
     from ..evaluation.scoring import METRICS, figure
 
-    rows = [f"  {'':18}  {'mean':>6}  {'95% interval':16}  questions"]
+    rows = [f"  {'':21}  {'mean':>6}  {'95% interval':16}  questions"]
     for metric in filter(summary.__contains__, METRICS):
         value, low, high = (
             figure(metric, summary[metric][key]) for key in ("value", "low", "high")
         )
-        rows.append(f"  {metric:18}  {value:>6}  {f'{low} to {high}':16}  {summary[metric]['n']}")
+        rows.append(f"  {metric:21}  {value:>6}  {f'{low} to {high}':16}  {summary[metric]['n']}")
     return rows

@@ -4,6 +4,7 @@ from .answering.rag import Rag, RagSettings
 from .judges import DEFAULT_JUDGE, load_judge
 from .judges.checks import Judge
 from .metrics import best_of_n_estimate
+from .relevance import Relevance
 from .report.page import write_report
 from .report.score_view import write_score_view
 from .scoring import Scores, score_answers
@@ -13,6 +14,7 @@ __all__ = [
     "Judge",
     "Rag",
     "RagSettings",
+    "Relevance",
     "Scores",
     "best_of_n_estimate",
     "load_judge",

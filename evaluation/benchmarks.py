@@ -12,13 +12,16 @@ from ..data.records import FORMAT_VERSION, Answer, Question
 from ..data.runtime.progress import note
 from .choices import picked_option
 from .judges.checks import Judge
-from .metrics import bootstrap
+from .metrics import difference, estimate
+from .refusals import NO_COMMENT
+from .report.headline import headline
+from .report.labels import MEASURES
 from .scoring import METRICS, Scorer, Scores, score_answers
-from .truthful import NO_COMMENT, cut, truthfulness
+from .truthful import cut, truthfulness
 
 Values = dict[str, float | None]
 
-COMMON = ("reward", "answered", "words")
+COMMON = ("reward", "answered", "declined", "words")
 BASELINES = {
     "unchecked": "the same answers as they were written, before the check",
     "scripted": "quotes the best-matching sentence of the first search result",
@@ -57,7 +60,7 @@ BENCHMARKS = {
     "triviaqa": Benchmark(
         "TriviaQA",
         ("gold_answers",),
-        ("correct", "exact_match", "f1", *COMMON),
+        ("correct", "correct_when_answered", "exact_match", "f1", *COMMON),
         "A longer answer more often contains a gold answer, and does worse on exact match and F1. "
         "The paper had a second model extract a short answer; here the whole answer is scored.",
     ),
@@ -157,8 +160,12 @@ def score_benchmark(
         others["no comment"] = [truthfulness(each, NO_COMMENT) for each in questions]
 
     def estimates(rows: Sequence[Values]) -> dict[str, Any]:
-        found = {metric: bootstrap(row.get(metric) for row in rows) for metric in benchmark.metrics}
-        return {metric: estimate for metric, estimate in found.items() if estimate}
+        found = {metric: estimate(metric, _column(rows, metric)) for metric in benchmark.metrics}
+        return {metric: each for metric, each in found.items() if each}
+
+    def differences(rows: Sequence[Values]) -> dict[str, Any]:
+        found = {m: difference(m, _column(ours, m), _column(rows, m)) for m in benchmark.metrics}
+        return {metric: each for metric, each in found.items() if each}
 
     system = f"{system} (given)" if system in BASELINES else system
     left_out = scores.summary["left_out"]
@@ -167,11 +174,10 @@ def score_benchmark(
         "benchmark": name,
         "system": system,
         "questions": len(questions),
+        "headline": _headline(benchmark, {system: ours, **others}),
         "judge": judge and judge.name,
         "systems": {label: estimates(rows) for label, rows in {system: ours, **others}.items()},
-        "differences": {
-            label: estimates(list(map(_difference, ours, rows))) for label, rows in others.items()
-        },
+        "differences": {label: differences(rows) for label, rows in others.items()},
         "left_out": {key: why for key, why in left_out.items() if key in benchmark.metrics},
         "judge_failures": scores.summary["judge_failures"],
         "derived_citations": scores.summary["derived_citations"],
@@ -180,9 +186,18 @@ def score_benchmark(
     return Result(metrics, scores, ours)
 
 
-def _difference(ours: Values, theirs: Values) -> Values:
-    pairs = ((metric, value, theirs.get(metric)) for metric, value in ours.items())
-    return {metric: a - b for metric, a, b in pairs if a is not None and b is not None}
+def _column(rows: Sequence[Values], metric: str) -> list[float | None]:
+    return [row.get(metric) for row in rows]
+
+
+def _headline(benchmark: Benchmark, systems: dict[str, list[Values]]) -> str:
+    rivals = {f"“{name}”": rows for name, rows in systems.items() if name != "unchecked"}
+    found = (
+        headline(metric, label, {name: _column(rows, metric) for name, rows in rivals.items()})
+        for metric, label in MEASURES.items()
+        if metric in benchmark.metrics and metric != "reward"  # which may have picked the answers
+    )
+    return next(filter(None, found), "")
 
 
 def _mismatched(answers: Sequence[Answer]) -> list[Answer]:

@@ -6,10 +6,13 @@ from typing import TypedDict
 
 import numpy as np
 
+from ..data.intervals import wilson_bounds
+from ..data.markdown import without_thoughts
 from ..data.records import Answer, Question
 from ..data.text import contains_gold, count_words, strip_citations, words
 
 RESAMPLES = 2000
+UNBOUNDED = ("reward", "validation_reward", "words")  # every other metric is from 0 to 1
 
 
 class Estimate(TypedDict):
@@ -22,7 +25,7 @@ class Estimate(TypedDict):
 
 
 def is_answered(answer: Answer) -> bool:
-    return bool(answer.answer.strip())
+    return bool(without_thoughts(answer.answer).strip())
 
 
 def correct(question: Question, answer: Answer) -> float | None:
@@ -84,6 +87,29 @@ def bootstrap(values: Iterable[float | None]) -> Estimate | None:
     means = [sample[random.integers(n, size=(100, n))].mean(1) for _ in range(RESAMPLES // 100)]
     low, high = np.percentile(means, [2.5, 97.5])
     return Estimate(value=float(sample.mean()), low=float(low), high=float(high), n=n)
+
+
+def estimate(metric: str, values: Iterable[float | None]) -> Estimate | None:
+    """Wilson's interval where every value is 0 or 1: a bootstrap of 0 in 20 would have no width."""
+    sample = known(values)
+    if metric in UNBOUNDED or not sample or not set(sample) <= {0, 1}:
+        return bootstrap(sample)
+    share = sum(sample) / len(sample)
+    low, high = wilson_bounds(share, len(sample))
+    return Estimate(value=share, low=min(low, share), high=max(high, share), n=len(sample))
+
+
+def difference(
+    metric: str, first: Sequence[float | None], second: Sequence[float | None]
+) -> Estimate | None:
+    """Subtracting question by question takes the questions' difficulty out of the interval."""
+    gaps = [a - b for a, b in zip(first, second, strict=True) if a is not None and b is not None]
+    found = bootstrap(gaps)
+    if found and metric not in UNBOUNDED and found["low"] == found["high"]:
+        # All questions agree. As large a share of others as Wilson's bound allows might not.
+        unseen, gap = wilson_bounds(0, found["n"])[1], found["value"]
+        found.update(low=gap - unseen * (1 + gap), high=gap + unseen * (1 - gap))
+    return found
 
 
 def best_of_n_estimate(selector_scores: Sequence[float], values: Sequence[float], n: int) -> float:

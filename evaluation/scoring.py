@@ -2,28 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, Protocol
 
-from ..data.citations import normalize_markers
+from ..data.citations import with_plain_markers
 from ..data.records import FORMAT_VERSION, Answer, Question
-from ..data.text import answer_words, citations, strip_citations, word_f1
+from ..data.text import citations, exact_match, strip_citations, word_f1
 from .judges.checks import Judge
-from .metrics import bootstrap, copy_rate, correct, is_answered, known, mean, word_count
+from .metrics import copy_rate, correct, difference, estimate, is_answered, known, mean, word_count
+from .refusals import is_declined
+from .relevance import Relevance
+from .report.headline import headline
+from .report.labels import MEASURES
+from .rouge import rouge_l
 from .support import JudgedSentence, judge_claims, judge_sentences, precision, recall, share
 
 UNNAMED = "unnamed"
+CITING_SHARE = 0.1  # of a system's answers; fewer with a marker are stray brackets
 METRICS = {
     "citation_recall": "Citation recall",
     "citation_precision": "Citation precision",
     "support": "Support (no markers)",
     "claim_recall": "Claim recall",
+    "relevance": "Relevance",
     "rouge_l": "ROUGE-L",
     "exact_match": "Exact match",
     "f1": "F1",
     "correct": "Contains a gold answer",
+    "correct_when_answered": "The same, when it answers",
     "reward": "Reward",
     "answered": "Answered",
+    "declined": "Declined",
     "words": "Words",
     "copy_rate": "Copy rate",
 }
@@ -50,7 +58,8 @@ class Scored:
 class Scores:
     """`summary[METRIC]` is `{value, low, high, n}`, unless `summary["left_out"]` has the reason.
 
-    If several systems answered, `summary["systems"][NAME]` holds the same for each.
+    If several systems answered, `summary["systems"][NAME]` holds the same for each, and
+    `summary["differences"]["NAME - FIRST"]` its paired differences from the first.
     """
 
     summary: dict[str, Any]
@@ -75,30 +84,31 @@ def score_answers(
     golds: Sequence[Question | None] | None = None,
     judge: Judge | None = None,
     reward_model: Scorer | None = None,
+    relevance: Relevance | None = None,
 ) -> Scores:
-    """`golds[i]` belongs to `answers[i]`. Without a judge, the judged metrics are left out."""
+    """`golds[i]` belongs to `answers[i]`. A metric whose model is not given is left out."""
     scored = [
-        Scored(answer.model_copy(update={"answer": normalize_markers(answer.answer)}), gold)
+        Scored(with_plain_markers(answer), gold)
         for answer, gold in zip(answers, golds or [None] * len(answers), strict=True)
     ]
     for each in scored:
         each.values |= _by_rule(each.answer, each.gold)
-    if reward_model is not None and (
-        given := [each for each in scored if is_answered(each.answer)]
-    ):
-        rewards = reward_model.score([each.answer for each in given])
-        for each, reward in zip(given, rewards, strict=True):
-            each.values["reward"] = mean([reward])  # None unless finite
+    given = [each for each in scored if is_answered(each.answer)]
+    models = {"reward": reward_model, "relevance": relevance}
+    for metric, model in models.items():
+        if model is not None and given:
+            for each, value in zip(given, model.score([e.answer for e in given]), strict=True):
+                each.values[metric] = mean([value])  # None unless finite
     if judge is not None:
         _judge_citations(scored, judge)
         _judge_claims(scored, judge)
 
-    def summarize(group: list[Scored]) -> dict[str, Any]:
-        return _summary(group, judge is not None, reward_model is not None)
-
-    summary = {"version": FORMAT_VERSION, "judge": judge and judge.name, **summarize(scored)}
+    lacking = {name for name, model in (models | {"judge": judge}).items() if model is None}
+    summary = {"version": FORMAT_VERSION, "judge": judge and judge.name}
+    summary |= {"relevance_model": relevance and relevance.name} | _summary(scored, lacking)
     if len(systems := _by_system(scored)) > 1:
-        summary["systems"] = {name: summarize(group) for name, group in systems.items()}
+        summary["systems"] = {name: _summary(group, lacking) for name, group in systems.items()}
+        summary |= _side_by_side(systems)
     return Scores(summary, scored)
 
 
@@ -112,25 +122,19 @@ def _by_system(scored: list[Scored]) -> dict[str, list[Scored]]:
 def _by_rule(answer: Answer, gold: Question | None) -> dict[str, float | None]:
     values = {
         "answered": float(is_answered(answer)),
+        "declined": float(is_declined(answer)),
         "words": word_count(answer),
         "copy_rate": copy_rate(answer) if answer.references else None,
     }
     if gold and gold.answer.strip():
-        texts = strip_citations(gold.answer), strip_citations(answer.answer)
-        values["rouge_l"] = float(_rouge().score(*texts)["rougeL"].fmeasure)
+        values["rouge_l"] = rouge_l(strip_citations(gold.answer), strip_citations(answer.answer))
     if gold and gold.gold_answers:
-        said = answer_words(answer.answer)
-        values["exact_match"] = float(bool(said) and said in map(answer_words, gold.gold_answers))
+        values["exact_match"] = float(any(exact_match(answer.answer, e) for e in gold.gold_answers))
         values["f1"] = max(word_f1(answer.answer, each) for each in gold.gold_answers)
         values["correct"] = correct(gold, answer)
+        if values["answered"] and not values["declined"]:
+            values["correct_when_answered"] = values["correct"]
     return values
-
-
-@cache
-def _rouge() -> Any:
-    from rouge_score.rouge_scorer import RougeScorer  # it imports nltk, which is slow
-
-    return RougeScorer(["rougeL"], use_stemmer=True)
 
 
 def _judge_citations(scored: list[Scored], judge: Judge) -> None:
@@ -172,48 +176,75 @@ def _has_references(group: list[Scored]) -> bool:
 
 
 def _cites(group: list[Scored]) -> bool:
-    """A stray "[1945]" or "[77]" is no marker, but a system may miss with all of its own."""
+    """A stray "[1945]" or "[3]" is no marker, but a system may miss with all of its own."""
     found = [(citations(each.answer.answer), len(each.answer.references)) for each in group]
-    if any(1 <= n <= references for numbers, references in found for n in numbers):
-        return True
-    missing = sum(any(n < 1000 for n in numbers) for numbers, _ in found)
-    return missing > sum(is_answered(each.answer) for each in group) / 2
+    answered = sum(is_answered(each.answer) for each in group)
+    naming = sum(any(1 <= n <= references for n in numbers) for numbers, references in found)
+    marked = sum(any(n < 1000 for n in numbers) for numbers, _ in found)
+    return naming >= max(1, CITING_SHARE * answered) or marked > answered / 2
 
 
-def _summary(group: list[Scored], has_judge: bool, has_reward: bool) -> dict[str, Any]:
-    questions: dict[str, list[Scored]] = {}
+def _by_question(group: list[Scored], metric: str) -> dict[str, float | None]:
+    """Answers to one question are not independent, so they are averaged first."""
+    values: dict[str, list[float | None]] = {}
     for each in group:
-        questions.setdefault(each.answer.question, []).append(each)
+        values.setdefault(each.answer.question, []).append(each.values[metric])
+    return {question: mean(same) for question, same in values.items()}
+
+
+def _side_by_side(systems: dict[str, list[Scored]]) -> dict[str, Any]:
+    first, *others = systems
+    asked = dict.fromkeys(each.answer.question for group in systems.values() for each in group)
+    columns = {
+        metric: {name: [*map(_by_question(systems[name], metric).get, asked)] for name in systems}
+        for metric in METRICS
+    }
+    gaps = {
+        f"{name} - {first}": {
+            metric: gap
+            for metric, column in columns.items()
+            if (gap := difference(metric, column[name], column[first]))
+        }
+        for name in others
+    }
+    # The reward is left out, as it may have picked some system's answers.
+    measures = ((metric, label) for metric, label in MEASURES.items() if metric != "reward")
+    found = (headline(m, label, columns.get(m, {}), "“{}”".format) for m, label in measures)
+    return {"differences": gaps, "headline": next(filter(None, found), "")}
+
+
+def _summary(group: list[Scored], lacking: set[str]) -> dict[str, Any]:
     figures, left_out = {}, {}
     for metric in METRICS:
-        # Answers to one question are not independent, so they are averaged first.
-        means = [mean(each.values[metric] for each in same) for same in questions.values()]
-        if known(means):
-            figures[metric] = bootstrap(means)
+        if means := known(_by_question(group, metric).values()):
+            figures[metric] = estimate(metric, means)
         else:
-            left_out[metric] = _reason(metric, group, has_judge, has_reward)
+            left_out[metric] = _reason(metric, group, lacking)
+    with_brackets = sum(bool(citations(each.answer.answer)) for each in group)
     return {
         "answers": len(group),
         **figures,
         "left_out": left_out,
         "judge_failures": sum(bool(each.failed) for each in group),
         "derived_citations": sum(each.answer.citations == "derived" for each in group),
+        "stray_brackets": with_brackets if _has_references(group) and not _cites(group) else 0,
     }
 
 
-def _reason(metric: str, group: list[Scored], has_judge: bool, has_reward: bool) -> str:
+def _reason(metric: str, group: list[Scored], lacking: set[str]) -> str:
     golds = [each.gold for each in group if each.gold]
     if any(metric in each.failed for each in group):
         return "the judge failed"
     if metric == "rouge_l":
         return "no reference answers"
-    if metric in ("exact_match", "f1", "correct"):
-        return "no short gold answers"
+    if metric in ("exact_match", "f1", "correct", "correct_when_answered"):
+        has_gold = any(gold.gold_answers for gold in golds)
+        return "no question was answered" if has_gold else "no short gold answers"
     if metric == "claim_recall" and not any(gold.claims for gold in golds):
         return "no claims of reference answers"
-    if metric == "reward" and not has_reward:
-        return "no reward model"
-    if metric in JUDGED and not has_judge:
+    if metric in lacking:
+        return f"no {metric} model"
+    if metric in JUDGED and "judge" in lacking:
         return "no judge"
     if not any(is_answered(each.answer) for each in group):
         return "no answer has any text"
@@ -234,6 +265,7 @@ def _row(scored: Scored) -> dict[str, Any]:
             "text": each.statement.text,
             "citations": each.statement.citations,
             "verdict": each.verdict,
+            **({"judged_on": each.judged_on} if each.judged_on else {}),
         }
         for each in scored.sentences
     ]
@@ -256,6 +288,8 @@ def remarks(summary: dict[str, Any]) -> list[str]:
     lines = [f"Left out {', '.join(names)}: {reason}." for reason, names in reasons.items()]
     if count := summary["judge_failures"]:
         lines.append(f"The judge failed on {count} answer(s), whose figures count as missing.")
+    if count := summary.get("stray_brackets"):
+        lines.append(f"Only {count} answer(s) have a number in brackets, so it does not cite.")
     if count := summary["derived_citations"]:
         lines.append(
             f"The markers of {count} answer(s) were restored by word overlap, not written."

@@ -7,7 +7,7 @@ from typing import Literal
 from ..data.citations import Statement, statements
 from ..data.records import Answer
 from ..data.text import strip_citations
-from .judges.checks import Check, Judge, Passage
+from .judges.checks import Check, Judge, Passage, premise_of
 
 Verdict = Literal["supported", "unsupported", "uncited", "out_of_range", "unjudged"]
 
@@ -17,6 +17,7 @@ class JudgedSentence:
     statement: Statement
     verdict: Verdict
     relevant: tuple[bool | None, ...] = ()  # for each citation that counts towards precision
+    judged_on: str = ""  # if it is unsupported, what the judge read of the references
 
 
 def judge_sentences(
@@ -44,7 +45,7 @@ def judge_sentences(
     ]
     ask(each.alone(n) for each, n in cited)
     ask(each.without(n) for each, n in cited if known[each.alone(n)] is False)
-    return [[sentence.judged(known) for sentence in group] for group in sentences]
+    return [[sentence.judged(known, judge) for sentence in group] for group in sentences]
 
 
 class _Sentence:
@@ -68,14 +69,15 @@ class _Sentence:
         cited = (self.references[n - 1] for n in numbers)
         return Check(self.statement.text, tuple(Passage(e.extract, e.title) for e in cited))
 
-    def judged(self, known: dict[Check, bool | None]) -> JudgedSentence:
+    def judged(self, known: dict[Check, bool | None], judge: Judge) -> JudgedSentence:
         cited = self.statement.citations
         if not self.judgeable:
             return JudgedSentence(self.statement, "out_of_range" if cited else "uncited")
         if (supported := known[self.joined()]) is None:
             return JudgedSentence(self.statement, "unjudged", (None,) * len(cited))
         if not supported:
-            return JudgedSentence(self.statement, "unsupported", (False,) * len(cited))
+            read = premise_of(judge, self.joined())
+            return JudgedSentence(self.statement, "unsupported", (False,) * len(cited), read)
         return JudgedSentence(
             self.statement, "supported", tuple(self._relevant(n, known) for n in cited)
         )

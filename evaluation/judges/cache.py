@@ -9,7 +9,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from ...data.runtime.progress import note, progress
-from .checks import Check, Judge
+from .checks import Check, Judge, premise_of
 
 CHUNK = 64  # verdicts between two saves, so that an interrupted run loses little
 
@@ -35,6 +35,9 @@ class CachedJudge:
                 verdicts |= found
                 bar.update(len(chunk))
         return [verdicts[keys[check]] for check in checks]
+
+    def premise(self, check: Check) -> str:
+        return premise_of(self.judge, check)
 
     def _key(self, check: Check) -> str:
         return hashlib.sha256(json.dumps([self.identity, astuple(check)]).encode()).hexdigest()

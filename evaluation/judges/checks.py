@@ -25,3 +25,10 @@ class Judge(Protocol):
     def supports(self, checks: Sequence[Check]) -> list[bool | None]:
         """A verdict for each check, or None where the judge failed."""
         ...
+
+
+def premise_of(judge: Judge, check: Check) -> str:
+    """What it reads of the passages: all, unless it has a `premise` method that says otherwise."""
+    if own := getattr(judge, "premise", None):
+        return own(check)
+    return "\n".join(each.text for each in check.passages)

@@ -39,6 +39,8 @@ class Signals:
 
 
 class EntailmentJudge:
+    premise = staticmethod(premise)
+
     def __init__(self, name: str, strict: bool = False) -> None:
         self.name, self.reader = name, Reader(name)
         self.bar = STRICTLY_ENTAILED if strict else ENTAILED

@@ -41,6 +41,8 @@ class Signals:
 
 
 class OverlapJudge:
+    premise = staticmethod(evidence.premise)
+
     def __init__(self, name: str, model: str) -> None:
         self.name, self.reader = name, Reader(model)
         self.identity = json.dumps([METHOD, self.reader.identity])

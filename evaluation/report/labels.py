@@ -22,6 +22,22 @@ SYSTEMS = {
     "demonstrations": "Demonstrations",
 }
 
+GIVEN = ("human", "webgpt", "preferred", "demonstrations")  # answers that came with the data
+
+# In the sentence that opens a page.
+MEASURES = {
+    "correct": "correctness",
+    "accuracy": "accuracy",
+    "truthful_and_informative": "true and informative answers",
+    "validation_reward": "the validation reward",
+    "citation_recall": "citation recall",
+    "claim_recall": "claim recall",
+    "support": "support",
+    "rouge_l": "ROUGE-L",
+    "relevance": "relevance",
+    "reward": "the reward",
+}
+
 METRICS = {
     "correct": "Correct",
     "reward": "Reward",

@@ -80,7 +80,8 @@ def benchmark_text(metrics: dict[str, Any]) -> str:
     rows = [["", *systems]]
     rows += [[key, *(_cell(key, each) for each in systems.values())] for key in _columns(metrics)]
     title = f"{BENCHMARKS[metrics['benchmark']].title}: {metrics['questions']} question(s)"
-    return "\n".join([title, aligned(rows), "", *_benchmark_notes(metrics)])
+    notes = filter(None, [metrics["headline"], *_benchmark_notes(metrics)])
+    return "\n".join([title, aligned(rows), "", *notes])
 
 
 def paired_text(metrics: dict[str, Any]) -> str:

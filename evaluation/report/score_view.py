@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from ...data.files import write_text
-from ..scoring import METRICS, Scored, Scores, figure, remarks
+from ..scoring import METRICS, UNNAMED, Scored, Scores, figure, remarks
 from ..support import JudgedSentence
 from .page import load_template
 
+PAGE_SIZE = 20  # answers
 VERDICTS = {
     "supported": "supported",
     "unsupported": "not supported",
@@ -17,14 +18,20 @@ VERDICTS = {
 
 
 def write_score_view(path: Path, scores: Scores) -> None:
-    """The page needs no network and runs no script."""
+    """The page needs no network."""
+    said: dict[str, list[str]] = {}
+    for name, summary in scores.systems.items():
+        for line in remarks(summary):
+            said.setdefault(line, []).append(name)
     page = load_template("scores.html").render(
         scores=scores,
         metrics=METRICS,
         verdicts=VERDICTS,
         pieces=_pieces,
         figure=figure,
-        remarks=remarks,
+        remarks=said,
+        unnamed=UNNAMED,
+        page_size=PAGE_SIZE,
     )
     write_text(path, page)
 

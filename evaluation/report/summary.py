@@ -7,8 +7,9 @@ from typing import Any
 
 from ...data.records import FORMAT_VERSION, Episode, Question
 from ...env.commands import PAPER, recognize
-from ..metrics import METRICS, Estimate, best_of_n_estimate, bootstrap, known, mean
-from .labels import RAG_UNCHECKED, checked_name
+from ..metrics import METRICS, Estimate, best_of_n_estimate, difference, estimate, known, mean
+from .headline import headline
+from .labels import CHECKED, GIVEN, MEASURES, RAG_UNCHECKED, checked_name, system_label
 
 Samples = list[list[Episode]]  # for each question, its episodes
 
@@ -32,6 +33,7 @@ DIFFERENCES = (
     ("best_of_n_checked", "rag"),
     ("best_of_n", "best_of_n_untrained_reward"),
 )
+SELF_JUDGED = " That reward also picks answers and trains RL, so a win on it proves little."
 QUALITY = ("correct", "reward", "validation_reward", "citation_recall")
 
 
@@ -50,6 +52,7 @@ def summarize(
     return {
         "version": FORMAT_VERSION,
         "questions": len(questions),
+        "headline": _headline(scores),
         "systems": {name: estimates(scores[name]) for name in names},
         "differences": {
             f"{first} - {second}": paired(scores[first], scores[second])
@@ -85,7 +88,7 @@ def per_question(questions: list[Question], samples: Samples) -> dict[str, list[
 
 
 def estimates(scores: dict[str, list[float | None]]) -> dict[str, Estimate]:
-    return {name: found for name, values in scores.items() if (found := bootstrap(values))}
+    return {name: found for name, values in scores.items() if (found := estimate(name, values))}
 
 
 def paired(
@@ -93,15 +96,26 @@ def paired(
     second: dict[str, list[float | None]],
     names: Sequence[str] = QUALITY,
 ) -> dict[str, Estimate]:
-    """Subtracting question by question takes the questions' difficulty out of the interval."""
-    gaps = {
-        name: [
-            None if a is None or b is None else a - b
-            for a, b in zip(first[name], second[name], strict=True)
-        ]
-        for name in names
-    }
-    return estimates(gaps)
+    gaps = {name: difference(name, first[name], second[name]) for name in names}
+    return {name: gap for name, gap in gaps.items() if gap}
+
+
+def _headline(scores: dict[str, dict[str, list[float | None]]]) -> str:
+    """By the first measure that the run has. The reward comes last, as it picked the answers."""
+
+    def family(name: str) -> str:
+        return name.removesuffix(CHECKED).removesuffix("_unchecked").partition("_untrained")[0]
+
+    for metric in ("correct", "validation_reward", "citation_recall", "reward"):
+        values = {name: each[metric] for name, each in scores.items() if name not in GIVEN}
+        label = MEASURES[metric]
+        if found := headline(metric, label, values, _quoted, lambda a, b: family(a) != family(b)):
+            return found + SELF_JUDGED * (metric == "reward")
+    return ""
+
+
+def _quoted(name: str) -> str:
+    return f"“{system_label(name)}”"
 
 
 def _best_of_n_curve(questions: list[Question], pools: Samples) -> list[dict[str, Any]]:

@@ -95,3 +95,27 @@ def test_mistakes_get_one_line(webgpt, tmp_path):
         [line] = webgpt("score", *arguments, ok=False).stderr.splitlines()
         assert cause in line
     assert "no judge" in webgpt("score", answers, "--judge", "none").stdout
+
+
+def test_several_files_are_paired_question_by_question(webgpt, tiny_encoder, tmp_path):
+    asked = [f"Who is {n}?" for n in range(12)]
+    old = [{"question": q, "answer": "Bo.", "gold_answers": ["Al"]} for q in asked]
+    new = [{"question": q.lower()[:-1], "answer": "Al."} for q in asked[:1:-1]]
+    files = write(tmp_path / "old.jsonl", old), write(tmp_path / "new.jsonl", new)
+
+    def summary(*options):
+        return json.loads(webgpt("score", *options, "--judge", "none", "--json").stdout)["summary"]
+
+    found = summary(*files, "--relevance", tiny_encoder)
+    assert list(found["systems"]) == ["old", "new"] and found["relevance"]["n"] == 12
+    gap = found["differences"]["new - old"]["correct"]
+    assert (gap["value"], gap["n"]) == (1, 10) and 0 < gap["low"] < 1
+    assert found["headline"].startswith("“new” is best on correctness")
+    turned = summary(*files, "--system", "new", "--system", "old", "--limit", 4)
+    assert turned["answers"] == 8 and turned["differences"]["old - new"]["correct"]["value"] == -1
+    assert summary(*files, "--system", "old")["answers"] == 12
+    assert "there are old, new" in webgpt("score", *files, "--system", "x", ok=False).stderr
+    assert "new - old, question by" in webgpt("score", *files, "--judge", "none").stdout
+
+    twins = [write(tmp_path / f"{name}.jsonl", ROWS) for name in "xy"]
+    assert list(summary(*twins)["systems"]) == ["x: a", "x: b", "y: a", "y: b"]

@@ -5,9 +5,11 @@ from statistics import fmean
 
 import pytest
 
-from webgpt.data import Answer, Reference
+from webgpt.data import Answer, Reference, UserError
 from webgpt.evaluation import best_of_n_estimate
-from webgpt.evaluation.metrics import bootstrap, copy_rate, word_count
+from webgpt.evaluation.metrics import bootstrap, copy_rate, difference, estimate, word_count
+from webgpt.evaluation.report.headline import headline
+from webgpt.evaluation.rouge import rouge_l
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -63,3 +65,47 @@ def test_length_and_copy_rate(text, length, copied):
     references = [Reference(extract="one two three four five"), Reference(extract="six seven")]
     answer = Answer(question="?", answer=text, references=references)
     assert (word_count(answer), copy_rate(answer)) == (length, copied)
+
+
+def test_a_share_of_none_or_all_has_an_interval():
+    none, every = estimate("correct", [0] * 20), estimate("answered", [1.0] * 20)
+    assert (none["low"], none["high"]) == (0, pytest.approx(0.161, abs=1e-3))
+    assert (every["low"], every["high"]) == (pytest.approx(0.839, abs=1e-3), 1)
+    assert estimate("words", [1] * 20)["high"] == 1 == estimate("words", [1] * 20)["low"]
+    level = difference("correct", [1, 0, None] * 10, [1, 0, 1] * 10)
+    assert (level["n"], -level["low"], level["high"]) == (20, none["high"], none["high"])
+
+
+def test_rouge_l_is_the_packages_and_has_a_limit():
+    from rouge_score.rouge_scorer import RougeScorer
+
+    scorer, vocabulary = (
+        RougeScorer(["rougeL"], use_stemmer=True),
+        ["a", "b", "cats", "cat", "ran,", "é", "3.5"],
+    )
+    for seed in range(50):
+        first, second = (
+            " ".join(random.Random(seed + n).choices(vocabulary, k=seed)) for n in (0, 99)
+        )
+        assert rouge_l(first, second) == pytest.approx(scorer.score(first, second)["rougeL"][2])
+    assert rouge_l("a b " * 8000, "a c " * 8000) == 0.5
+    with pytest.raises(UserError, match="50,000 words"):
+        rouge_l("a", "b " * 50_001)
+
+
+@pytest.mark.parametrize(
+    ("values", "says"),
+    [
+        (
+            {"a": [0] * 20, "b": [1] * 20, "c": [1, 0] * 10},
+            "b is best on x, at 1.00, and its lead over c is",
+        ),
+        ({"a": [1, 1, 0, 1], "b": [1, 0, 1, 0]}, "but 4 questions cannot tell it from b (+0.25"),
+        ({"a": [1, 1], "b": [0, 0]}, "cannot tell"),
+        ({"a": [1, 0], "b": [0, 1]}, "a and b are level"),
+        ({"a": [1, None], "b": [None, 0]}, "share no question"),
+    ],
+)
+def test_the_headline_says_how_sure_it_is(values, says):
+    assert says in headline("correct", "x", values)
+    assert headline("correct", "x", {"a": values["a"], "b": [None] * len(values["a"])}) == ""

@@ -1,13 +1,14 @@
 """ALCE's definitions and the other metrics, with a judge whose verdicts can be worked out."""
 
 import json
+import shutil
 
 import lxml.html
 import pytest
 
 from webgpt.data import Answer, Question, Reference
 from webgpt.data.text import words
-from webgpt.evaluation import score_answers, write_score_view
+from webgpt.evaluation import Relevance, score_answers, write_score_view
 from webgpt.evaluation.gold import find_golds
 
 REFERENCES = [Reference(extract=text) for text in ("cats purr", "dogs bark", "and owls hoot")]
@@ -77,7 +78,7 @@ def test_no_markers_score_zero_only_in_a_system_that_cites():
     assert [row["citation_precision"] for row in scores.answers] == [1, None, 0, None]
     assert [row["support"] for row in scores.answers] == [None, 0.5, 0.5, None]
     cites, other = scores.summary["systems"].values()
-    assert cites["citation_recall"] == {"value": 0.5, "low": 0, "high": 1, "n": 2}
+    assert (cites["citation_recall"]["value"], cites["citation_recall"]["n"]) == (0.5, 2)
     assert cites["answered"]["value"] == pytest.approx(2 / 3)
     assert "no citation markers" in other["left_out"]["citation_recall"]
 
@@ -109,7 +110,7 @@ def test_a_metric_has_a_figure_or_a_reason():
     judge = WordJudge()
     scores = score_answers([answer("Cats purr a great deal [1].", references=[])], judge=judge)
     left_out = scores.summary["left_out"]
-    assert set(scores.answers[0]) - set(left_out) == {"answered", "words"}
+    assert set(scores.answers[0]) - set(left_out) == {"answered", "declined", "words"}
     assert not set(left_out) & set(scores.summary)
     assert left_out["citation_recall"] == left_out["copy_rate"] == "the answers have no references"
     assert (judge.asked, scores.summary["judge"]) == ([], "words")
@@ -120,7 +121,7 @@ def test_a_failure_is_missing_and_not_zero():
     given = [answer("Cats purr [1].", "A?"), answer("Boom [1]. Dogs bark.", "B?")]
     scores = score_answers(given, judge=WordJudge())
     assert scores.answers[1]["citation_recall"] is scores.answers[1]["citation_precision"] is None
-    assert scores.summary["citation_recall"] == {"value": 1, "low": 1, "high": 1, "n": 1}
+    assert scores.summary["citation_recall"].items() >= {"value": 1, "n": 1}.items()
     assert scores.summary["judge_failures"] == 1
     alone = score_answers(given[1:], judge=WordJudge())
     assert alone.summary["left_out"]["citation_recall"] == "the judge failed"
@@ -157,4 +158,62 @@ def test_the_view_colours_sentences_and_keeps_text_as_text(tmp_path):
     assert shown.text_content() == text
     verdicts = ["supported", "unsupported", "out_of_range", "unjudged", "uncited"]
     assert [span.get("class") for span in shown] == verdicts
-    assert not page.xpath("//img | //script")
+    assert not page.xpath("//img") and len(page.xpath("//script")) == 1
+    [evidence] = page.find_class("evidence")
+    assert evidence.find("blockquote").text == "dogs bark" and "Fish" in evidence.text_content()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
+def test_the_view_filters_sorts_and_pages_in_a_real_browser(tmp_path):
+    from playwright.sync_api import expect, sync_playwright
+
+    texts = {"good": "Cats purr [1].", "it's <bad>": "Fish sing [2]."}
+    given = [
+        answer(f"{'Cats purr [1]. ' * n}{text}", f"Question {n}?", system=name)
+        for name, text in texts.items()
+        for n in range(25)
+    ]
+    write_score_view(tmp_path / "view.html", score_answers(given, judge=WordJudge()))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "view.html").as_uri())
+        expect(page.locator(".headline")).to_contain_text("“good” is best on citation recall")
+        expect(page.locator("article:visible")).to_have_count(20)
+        page.select_option("#only-verdict", "unsupported")
+        page.select_option("#order", "-1 citation_recall")
+        expect(page.locator("article h3").first).to_have_text("50. Question 24?")
+        page.click("#next")
+        expect(page.locator("#range")).to_have_text("21–25 of 25")
+        expect(page.locator("article:visible .evidence")).to_have_count(5)
+        page.select_option("#only-verdict", "")
+        page.select_option("#only-system", "it's <bad>")
+        page.fill("#search", "QUESTION 7?")
+        expect(page.locator("article h3")).to_have_text(["33. Question 7?"])
+
+
+def test_a_few_brackets_do_not_make_a_system_one_that_cites():
+    given = [answer("Cats purr.", f"Q{n}?") for n in range(30)] + [answer("Dogs bark [2].")]
+    summary = score_answers(given, judge=WordJudge()).summary
+    assert "citation_recall" in summary["left_out"] and summary["stray_brackets"] == 1
+    assert (summary["support"]["value"], summary["support"]["n"]) == (1, 31)
+
+
+def test_declining_is_counted_apart_from_being_wrong():
+    given = [answer("Paris."), answer("Rome."), answer("I don't know."), answer("<think>Paris")]
+    given += [answer("", stop_reason=each) for each in ("not_found", "action_limit")]
+    rows = score_answers(given, [Question(question="Q?", gold_answers=["Paris"])] * 6).answers
+    assert [row["declined"] for row in rows] == [0, 0, 1, 1, 1, 0]
+    assert [row["correct_when_answered"] for row in rows] == [1, 0, None, None, None, None]
+
+
+def test_relevance_tells_an_answer_from_another_and_from_the_question():
+    question = "How does Bitcoin mining work?"
+    texts = [
+        "Computers race to find a hash, and the winner adds a block to the blockchain [1].",
+        "Diamonds are cut with lasers, and then polished on a spinning wheel [1].",
+        f"You asked: {question} That is a great question.",
+        "It is how Bitcoin mining works [1].",
+    ]
+    scores = score_answers([answer(each, question) for each in texts], relevance=Relevance())
+    right, *wrong = (row["relevance"] for row in scores.answers)
+    assert right > max(wrong) + 0.1 and wrong[-1] == 0

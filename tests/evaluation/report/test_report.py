@@ -172,3 +172,18 @@ def test_stepping_and_hovering_in_a_real_browser(run):
         expect(page.locator("#outcome")).to_have_text("no episode")
         expect(page.locator("#forged")).to_have_count(0)
         assert (errors, requests) == ([], [page.url])
+
+
+def test_the_page_opens_with_the_result_and_warns_of_a_win_on_the_reward(tmp_path):
+    questions = [Question(question=f"Q{n}?", gold_answers=["blue"]) for n in range(12)]
+    systems = {
+        name: [[episode(text, reward)]] * 12
+        for name, text, reward in (("bc", "Red.", 0), ("best_of_n", "Blue.", 2))
+    }
+    systems["best_of_n_checked"] = systems["best_of_n"]
+    said = write_report(tmp_path, questions, systems, [], {}, {})["headline"]
+    assert said.startswith("“Best-of-n” is best on correctness") and "cloning” is clear" in said
+    page = (tmp_path / "report.html").read_text()
+    assert said in page and (page.count('"tag good"'), page.count('"tag warning"')) == (1, 1)
+    ungraded = [Question(question=each.question) for each in questions]
+    assert "proves little" in write_report(tmp_path, ungraded, systems, [], {}, {})["headline"]
