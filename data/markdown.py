@@ -172,7 +172,8 @@ def _note(name: str, state: StateInline, start: int, new: list[Token]) -> None:
         label_end = state.md.helpers.parseLinkLabel(state, start, True)
         if not state.src[start + 1 : label_end].strip("[]^").isdigit():  # or it is a marker
             found.markup += [(start, start + 1), (label_end, end)]
-            found.literal.append((label_end + 1, end))
+            address = range(label_end + 1, end)  # the rest of it may be part of a marker
+            found.literal += [(at, at + 1) for at in address if state.src[at] in "[【［"]
     elif name == "html_inline" and (tag := text.strip("</>").split()[0].lower()) in _FORMATTING:
         found.markup += [(start, end)] * (tag != "br")
         found.asides += [(start, end)] * (tag == "br")
