@@ -44,6 +44,7 @@ class Bench:
     split: str
     limit: int
     settings: RagSettings
+    cited: Sequence[str]
 
     @cached_property
     def second_judge(self) -> EntailmentJudge:
@@ -91,7 +92,7 @@ def row(*cells: object) -> None:
 
 def show_answers(bench: Bench) -> None:
     row("", "", "Answered", "Sentences", "Quotes cited", "Words", "Copy rate", "Supported")
-    for name in CITED:
+    for name in bench.cited:
         people = [each.people for each in bench.open(name)[1] if each.people]
         systems = bench.answer(name, bench.settings) | {"people": people}
         for system, answers in systems.items():
@@ -116,7 +117,7 @@ def show_answers(bench: Bench) -> None:
 def show_declines(bench: Bench) -> None:
     """Only the expert's refusals count, though the check may decline more."""
     settings = bench.settings
-    for name in CITED:
+    for name in bench.cited:
         pool, items, corpus = bench.open(name)
         web, declined = pool.corpus(corpus), []
         for item in progress(name, items):
@@ -164,10 +165,12 @@ def main() -> None:
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--limit", type=int, default=60, help="questions from each set")
     parser.add_argument("--set", action="append", default=[], help="as for `webgpt answer`")
+    parser.add_argument("--only", choices=CITED, help="one set, for `answers` and `declines`")
     arguments = parser.parse_args()
     prepare_for_models()
     settings = with_overrides(RagSettings(), arguments.set)
-    bench = Bench(arguments.out, arguments.split, arguments.limit, settings)
+    cited = [arguments.only] if arguments.only else CITED
+    bench = Bench(arguments.out, arguments.split, arguments.limit, settings, cited)
     for part in arguments.parts:
         PARTS[part](bench)
 
