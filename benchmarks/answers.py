@@ -22,7 +22,7 @@ from webgpt.data.citations import statements
 from webgpt.data.files import write_records
 from webgpt.data.runtime.progress import progress
 from webgpt.data.settings import with_overrides
-from webgpt.env import Expert
+from webgpt.env import Corpus, Expert
 from webgpt.env.offline.without import Without
 from webgpt.evaluation import Rag, RagSettings
 from webgpt.evaluation.answering.answerer import as_shown
@@ -32,6 +32,7 @@ from webgpt.evaluation.judges.checks import Check, Passage
 from webgpt.evaluation.judges.entailment import EntailmentJudge
 from webgpt.evaluation.metrics import bootstrap, copy_rate, correct, word_count
 from webgpt.policy.remote.journal import Journal
+from webgpt.training.pipeline.threshold import best_threshold
 
 SECOND_JUDGE = "facebook/bart-large-mnli"
 PEOPLE_JUDGED = 30  # their answers are long, and this judge is slow
@@ -117,14 +118,30 @@ def show_answers(bench: Bench) -> None:
 def show_declines(bench: Bench) -> None:
     """Only the expert's refusals count, though the check may decline more."""
     settings = bench.settings
+
+    def scores(web: Corpus, items: list[Item]) -> tuple[list[float], list[float]]:
+        """Of the best passage, with and without each question's own pages."""
+        present, absent = [], []
+        for item in progress("searching", items):
+            lacking = Without(web, lambda url, _, own=item.pages: url in own)
+            for found, pages in ((present, web), (absent, lacking)):
+                expert = Expert(pages, settings.browser, settings.expert)
+                found.append(expert.relevance(item.question))
+        return present, absent
+
+    row("", "Threshold", "Let through with their pages", "Declined without")
     for name in bench.cited:
         pool, items, corpus = bench.open(name)
-        web, declined = pool.corpus(corpus), []
-        for item in progress(name, items):
-            lacking = Without(web, lambda url, _, own=item.pages: url in own)
-            score = Expert(lacking, settings.browser, settings.expert).relevance(item.question)
-            declined.append(score < settings.expert.threshold)
-        row(f"{name}, {len(items)}", "declined without their pages", estimate(declined))
+        web = pool.corpus(corpus)
+        present, absent = scores(web, items)
+        fitted = best_threshold(*scores(web, pool.split("dev")[: bench.limit]))  # as a run does
+        for label, threshold in (("default", settings.expert.threshold), ("fitted", fitted)):
+            row(
+                f"{name}, {len(items)}",
+                f"{label}, {threshold:.1f}",
+                estimate(each >= threshold for each in present),
+                estimate(each < threshold for each in absent),
+            )
 
 
 def show_squad(bench: Bench) -> None:
