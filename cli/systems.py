@@ -68,8 +68,8 @@ Overrides = Annotated[
     typer.Option(
         "--set",
         metavar="KEY=VALUE",
-        help="browser.NAME or judge. For a trained policy, also sampler.NAME; for any other, "
-        "temperature, max_tokens or expert.NAME.",
+        help="browser.NAME or judge. For a trained policy, also sampler.NAME or hardware.NAME; "
+        "for any other, temperature, max_tokens or expert.NAME.",
     ),
 ]
 

@@ -26,10 +26,10 @@ from ..policy.checkpoint import check_model, read_card
 from ..policy.hub import fetched, is_on_hub, repository
 from ..policy.remote.client import is_remote
 from ..policy.remote.prompted import RemoteWriter
-from ..policy.settings import SamplerSettings
+from ..policy.settings import HardwareSettings, SamplerSettings
 from .pipeline.paths import RunPaths
 from .pipeline.recipe import load_recipe
-from .pipeline.run_file import read_recipe, trained_card
+from .pipeline.run_file import answering_hardware, read_recipe, trained_card
 from .rl.settings import Method
 
 
@@ -39,6 +39,7 @@ class TrainedSettings(Settings):
     browser: BrowserSettings
     sampler: SamplerSettings
     judge: str = DEFAULT_JUDGE
+    hardware: HardwareSettings = HardwareSettings()
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,12 @@ class Choice:
         if self.paths and self.is_run:
             recipe = read_recipe(self.paths.folder)
             browser = read_card(self.paths.model(self.policy)).browser or recipe.browser
-            own = TrainedSettings(browser=browser, sampler=recipe.sampler, judge=recipe.rag.judge)
+            own = TrainedSettings(
+                browser=browser,
+                sampler=recipe.sampler,
+                judge=recipe.rag.judge,
+                hardware=answering_hardware(recipe),
+            )
         else:
             card = trained_card(self.checkpoint or "")
             browser, sampler = card.browser or BrowserSettings(), card.sampler or SamplerSettings()

@@ -22,7 +22,9 @@ def bare(tiny_run, tmp_path_factory):
 
 @pytest.fixture
 def own(bare, tiny_run, tiny_judge):
-    return ["--model", bare, "--corpus", tiny_run / "corpus", "--set", f"judge={tiny_judge}"]
+    # The run's precision: alone, a checkpoint takes bf16 where the processor has it.
+    settings = "--set", f"judge={tiny_judge}", "--set", "hardware.precision=fp32"
+    return ["--model", bare, "--corpus", tiny_run / "corpus", *settings]
 
 
 def test_a_cloned_policy_records_the_recipes_sampler(tiny_run, tmp_path):
@@ -52,7 +54,8 @@ def test_with_its_reward_model_it_answers_as_its_run_does(webgpt, own, bare, tin
 
 
 def test_from_python(bare, tiny_run):
-    alone = Checkpoint(bare, tiny_run / "corpus", tiny_run / "reward", judge=None)
+    parts = bare, tiny_run / "corpus", tiny_run / "reward"
+    alone = Checkpoint(*parts, judge=None, hardware=read_recipe(tiny_run).hardware)
     (ours,) = alone.answer([QUESTION], n=2)
     (theirs,) = Run(tiny_run, policy="ppo", check=False).answer([QUESTION], n=2)
     assert (ours.steps, ours.reward) == (theirs.steps, theirs.reward)

@@ -6,12 +6,12 @@ from typing import Literal
 from ...data.records import BrowserSettings
 from ...env.webs import open_web
 from ...policy.checkpoint import read_card
-from ...policy.settings import SamplerSettings
+from ...policy.settings import HardwareSettings, SamplerSettings
 from ...reward.model import RewardModel
 from ..rl.settings import Method
 from ..trained import Checkpoint
 from .paths import RunPaths
-from .run_file import read_recipe
+from .run_file import answering_hardware, read_recipe
 from .threshold import read_threshold
 
 
@@ -20,7 +20,7 @@ class Run(Checkpoint):
 
     With `interactive`, a person is waiting: a live web reports an outage within seconds.
     With `check`, each sentence of an answer is checked against its quote.
-    `reward`, `browser`, `sampler` and `judge` take the place of the run's own.
+    `reward`, `browser`, `sampler`, `judge` and `hardware` take the place of the run's own.
     """
 
     reward_model: RewardModel  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -37,6 +37,7 @@ class Run(Checkpoint):
         browser: BrowserSettings | None = None,
         sampler: SamplerSettings | None = None,
         judge: str | None = None,
+        hardware: HardwareSettings | None = None,
     ) -> None:
         run, recipe = RunPaths(folder), read_recipe(folder)
         run.check(policy, "reward")
@@ -47,8 +48,7 @@ class Run(Checkpoint):
             browser=browser or read_card(run.model(policy)).browser or recipe.browser,
             sampler=sampler or recipe.sampler,
             judge=(judge or recipe.rag.judge) if check else None,
-            # A run may be used on another machine than the one that trained it.
-            hardware=recipe.hardware.model_copy(update={"device": "auto"}),
+            hardware=hardware or answering_hardware(recipe),
         )
         self.recipe, self.system, self.n = recipe, policy, recipe.evaluation.n
         self.threshold = read_threshold(recipe, run)

@@ -6,7 +6,7 @@ from ...data.errors import UserError
 from ...data.files import read_json, validate, write_text
 from ...data.records import Record
 from ...policy.checkpoint import Card, read_card
-from ...policy.settings import GRAMMAR, SamplerSettings
+from ...policy.settings import GRAMMAR, HardwareSettings, SamplerSettings
 from .paths import RunPaths
 from .recipe import Recipe
 
@@ -70,3 +70,8 @@ def trained_card(model: str | Path) -> Card:
             sampler = read_recipe(run.folder).sampler.model_copy(update=grammar)
             return card.model_copy(update={"sampler": sampler})
     return card
+
+
+def answering_hardware(recipe: Recipe) -> HardwareSettings:
+    """A run may be used on another machine than the one that trained it."""
+    return recipe.hardware.model_copy(update={"device": "auto"})
