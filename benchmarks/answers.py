@@ -9,7 +9,7 @@ the answers, so a part resumes where it stopped.
 import argparse
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median
@@ -121,12 +121,11 @@ def show_declines(bench: Bench) -> None:
 
     def scores(web: Corpus, items: list[Item]) -> tuple[list[float], list[float]]:
         """Of the best passage, with and without each question's own pages."""
-        present, absent = [], []
+        expert, present, absent = Expert(web, settings.browser, settings.expert), [], []
         for item in progress("searching", items):
             lacking = Without(web, lambda url, _, own=item.pages: url in own)
-            for found, pages in ((present, web), (absent, lacking)):
-                expert = Expert(pages, settings.browser, settings.expert)
-                found.append(expert.relevance(item.question))
+            present.append(expert.relevance(item.question))
+            absent.append(replace(expert, web=lacking).relevance(item.question))
         return present, absent
 
     row("", "Threshold", "Let through with their pages", "Declined without")
