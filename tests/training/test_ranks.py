@@ -114,15 +114,17 @@ LAST_WORDS = """
 import atexit, pathlib
 from webgpt.data.runtime.ranks import gather
 
+def threads():
+    return set(pathlib.Path("/proc/self/task").glob("*/comm"))
+
 def gloo_threads():
-    names = pathlib.Path("/proc/self/task").glob("*/comm")
-    return {name for name in names if "gloo_runloop" in name.read_text()}
+    return {name for name in threads() if "gloo_runloop" in name.read_text()}
 
 atexit.register(lambda: print(f"left: {len(ours & gloo_threads())}"))  # runs last
 import torch.distributed
 torch.distributed.init_process_group("gloo")
 torch.distributed.barrier()
-before = gloo_threads()
+before = threads()  # whatever their names: a thread takes its own only once it runs
 gather(None)
 ours = gloo_threads() - before
 assert ours
