@@ -3,15 +3,15 @@
 A draft speaks of A and B as they were shown. A label speaks of the task's first and second answer.
 """
 
-import re
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..data.citations import statements
 from ..data.errors import UserError
 from ..data.markdown import without_thoughts
 from ..data.records import Answer
-from ..data.text import citations, replace_in_prose, sentence_spans
+from ..data.text import citations, replace_in_prose
 from .browsing import shown_reference
 from .tables import Assignment, Task
 from .text import ANY_MARKER, LongText, ShortText
@@ -37,8 +37,6 @@ FULL_ASPECTS = {
     "coherence": "Coherence",
 }
 BLIND_ASPECTS = {"accuracy": "Accuracy", "coherence": "Coherence"}
-_LEADING_MARKERS = re.compile(r"(?:[\s,]*\[\d+\])+\.?")
-_BULLET = re.compile(r"\W*\d{0,2}[.)]|\W+")
 
 
 class Draft(BaseModel):
@@ -59,10 +57,10 @@ def answers_of(task: Task) -> list[Answer]:
 def sheet(assignment: Assignment) -> dict[str, Any]:
     """All that the page draws. Nothing in it says which system wrote an answer, or what is gold."""
     task = assignment.task
-    answers = answers_of(task)[:: -1 if assignment.swapped else 1]
+    order = (1, 0) if assignment.swapped else (0, 1)
     aspects = BLIND_ASPECTS if task.blind else FULL_ASPECTS if task.full else {}
     return {
-        "sides": [_side(name, answer, task) for name, answer in zip("AB", answers, strict=True)],
+        "sides": [_side(name, index, task) for name, index in zip("AB", order, strict=True)],
         "aspects": list(aspects.items()),
         "ratings": list(RATINGS),
         "scales": SCALES,
@@ -71,7 +69,8 @@ def sheet(assignment: Assignment) -> dict[str, Any]:
     }
 
 
-def _side(name: str, answer: Answer, task: Task) -> dict[str, Any]:
+def _side(name: str, index: int, task: Task) -> dict[str, Any]:
+    answer = answers_of(task)[index]
     text = without_thoughts(answer.answer)
     text = (replace_in_prose(ANY_MARKER, lambda _: "", text) if task.blind else text).strip()
     references = [] if task.blind else answer.references
@@ -81,21 +80,14 @@ def _side(name: str, answer: Answer, task: Task) -> dict[str, Any]:
         "name": name,
         "text": text,
         "references": [shown_reference(each) for each in references],
-        "claims": claims(text) if task.full else [],
+        "claims": (task.claims[index] if task.claims else claims(text)) if task.full else [],
         "relied_on": (cited or list(numbers)) if task.full else [],
     }
 
 
 def claims(text: str) -> list[str]:
-    """Sentences. A citation after a full stop belongs to the one before; a bullet is no claim."""
-    found: list[str] = []
-    for start, end in sentence_spans(text):
-        if found and (markers := _LEADING_MARKERS.match(text, start, end)):
-            found[-1] += f" {markers.group().lstrip(', ')}"
-            start = markers.end()
-        if (sentence := text[start:end].strip()) and not _BULLET.fullmatch(sentence):
-            found.append(sentence)
-    return found
+    """The statements that scoring judges, with their markers."""
+    return [" ".join(text[each.start : each.end].split()) for each in statements(text)]
 
 
 def finish(assignment: Assignment, draft: Draft) -> tuple[float | None, dict[str, Any]]:

@@ -87,6 +87,7 @@ class Task(Base):
     question_id: Mapped[str]
     question: Mapped[str]
     answers: Mapped[list[Any]] = mapped_column(default=list)
+    claims: Mapped[list[Any] | None]  # each answer's, if an earlier release split them otherwise
 
 
 class Assignment(Base):

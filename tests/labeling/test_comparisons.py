@@ -1,12 +1,12 @@
 """What a comparison shows and asks, and the records that come out."""
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text, update
 
 from webgpt.data import Answer, Comparison, Reference
 from webgpt.labeling import add_gold, add_pairs
 from webgpt.labeling.comparing import BLIND_ASPECTS, claims
-from webgpt.labeling.tables import Label
+from webgpt.labeling.tables import Label, Task
 
 
 def test_a_citation_after_the_full_stop_stays_with_its_claim():
@@ -16,7 +16,31 @@ def test_a_citation_after_the_full_stop_stays_with_its_claim():
 
 def test_the_numbers_of_a_list_are_not_claims():
     found = claims("1. Boil it. [1], [2]\n2. Eat it.\n---\n1969")
-    assert found == ["Boil it. [1] [2]", "Eat it.", "1969"]
+    assert found == ["1. Boil it. [1], [2]", "2. Eat it.", "1969"]
+
+
+MARKDOWN = "# Otters\n\nThere are approx. 40,000 [1].\n\n```\nx = a[2]. Go.\n```"
+
+
+def test_headings_and_code_are_not_claims():
+    assert claims(MARKDOWN) == ["There are approx. 40,000 [1]."]
+
+
+def test_a_task_begun_before_the_upgrade_keeps_its_claims(team):
+    team.set("full_share=1")
+    team.add_pairs()
+    ada = team.join("Ada")
+    number = ada.next()["id"]
+    team.age(swapped=True)
+    database = team.project.database
+    with database.write() as db:
+        db.execute(update(Task).values(answers=[{"answer": MARKDOWN}, {"answer": "Few."}]))
+        db.execute(text("ALTER TABLE tasks DROP COLUMN claims"))
+        db.execute(text("UPDATE alembic_version SET version_num = '0001'"))
+    database._migrate()
+    first, second = (side["claims"] for side in ada.open(number)["sheet"]["sides"])
+    assert first == ["Few."]
+    assert second[0] == "# Otters" and "Go." in second
 
 
 def test_the_order_is_random_and_the_score_is_not(team):
