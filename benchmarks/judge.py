@@ -3,7 +3,8 @@
     python benchmarks/judge.py [PART...] [--judge NAME]... [--sample N] [--store FILE]
 
 docs/scoring.md lists the files that `$WEBGPT_TEST_DATA/datasets` must hold. The judges' thresholds
-were fitted on every third question of `webgpt-answers`, and no figure here uses those questions.
+were fitted on every third question of `webgpt-answers` and on the even rows of the other sets. No
+figure here uses those, but for the near-misses, which are too few to halve.
 """
 
 import argparse
@@ -323,9 +324,10 @@ def show_near_misses(judges: Judges, count: int | None) -> None:
 
 def show_sets(judges: Judges, count: int | None) -> None:
     for name, every in other_sets().items():
-        rows = sampled(every, count)
+        rows = sampled(every[1::2], count)
         found = [balanced_accuracy(rows, each) for each in judges.methods(rows)]
         show(f"{name}, {len(rows)} of {len(every)}", found)
+        show("The first's lead", ["", *(found[0] - each for each in found[1:])])
 
 
 def show_edits(judges: Judges, count: int | None) -> None:

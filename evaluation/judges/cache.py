@@ -11,7 +11,7 @@ from pathlib import Path
 from ...data.runtime.progress import note, progress
 from .checks import Check, Judge, premise_of
 
-CHUNK = 64  # verdicts between two saves, so that an interrupted run loses little
+CHUNK = 256  # verdicts between two saves, so that an interrupted run loses little
 
 
 class CachedJudge:

@@ -5,25 +5,26 @@ of its own. Shared words never pass a sentence that the model refuses.
 """
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+
+import numpy as np
 
 from ...env.offline.terms import query_terms, stems
 from .checks import Check
 from .premise import premise
 from .reader import Reader
 
-METHOD = "entailment 1"  # raise it with any change here or in premise.py, or verdicts go stale
+METHOD = "entailment 2"  # raise it with any change here or in premise.py, or verdicts go stale
 
-# Chosen on the fitting third of the questions of benchmarks/judge.py. The lower bar is low since
-# the model calls many supported sentences neutral, and gives most others less than 0.02.
-ENTAILED = 0.1
-CERTAIN = 0.9
-HIGH_OVERLAP = 0.6
-LOW_OVERLAP = 0.3
+# Chosen on the fitting rows of benchmarks/judge.py. The model calls many supported sentences
+# neutral, and the odds of entailment against contradiction still tell them from the others.
+LEAST, CERTAIN = 0.02, 0.95  # of entailment
+LOG_ODDS, PER_OVERLAP = 7.5, 12.0  # needed with no shared word, and taken off as more are shared
 # For the check of answers. There a wrong pass shows a falsehood, and a wrong refusal only a quote.
-STRICTLY_ENTAILED = 0.7
+STRICT_OVERLAPS, STRICT_BARS = (0.3, 0.6), (0.9, 0.7)
 
 
 @dataclass(frozen=True)
@@ -32,22 +33,22 @@ class Signals:
     contradiction: float
     overlap: float
 
-    def supported(self, bar: float = ENTAILED) -> bool:
-        doubt = (HIGH_OVERLAP - self.overlap) / (HIGH_OVERLAP - LOW_OVERLAP)
-        needed = bar + (CERTAIN - bar) * min(max(doubt, 0), 1)
-        return self.entailment >= needed and self.entailment > self.contradiction
+    def supported(self, strict: bool = False) -> bool:
+        if strict:
+            return self.entailment >= float(np.interp(self.overlap, STRICT_OVERLAPS, STRICT_BARS))
+        odds = math.exp(max(0, LOG_ODDS - PER_OVERLAP * self.overlap))
+        return self.entailment >= CERTAIN or self.entailment > max(LEAST, odds * self.contradiction)
 
 
 class EntailmentJudge:
     premise = staticmethod(premise)
 
     def __init__(self, name: str, strict: bool = False) -> None:
-        self.name, self.reader = name, Reader(name)
-        self.bar = STRICTLY_ENTAILED if strict else ENTAILED
-        self.identity = json.dumps([METHOD, self.bar, self.reader.identity])
+        self.name, self.reader, self.strict = name, Reader(name), strict
+        self.identity = json.dumps([METHOD, strict, self.reader.identity])
 
     def supports(self, checks: Sequence[Check]) -> list[bool | None]:
-        return [each.supported(self.bar) for each in self.signals(checks)]
+        return [each.supported(self.strict) for each in self.signals(checks)]
 
     def signals(self, checks: Sequence[Check]) -> list[Signals]:
         pairs = {check: (text, check.statement) for check in checks if (text := premise(check))}

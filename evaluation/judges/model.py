@@ -8,7 +8,8 @@ from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassificati
 
 from ...data.errors import UserError
 from ...policy.checkpoint import is_classifier, load_config, load_tokenizer, pretrained
-from ...policy.hardware import choose_device, place
+from ...policy.engine.onednn import use_packed_weights
+from ...policy.hardware import choose_device, place, uses_bf16
 from ...policy.settings import HardwareSettings
 from .reader import Pair, Reading
 
@@ -19,7 +20,8 @@ CONTRADICTED = ("contradict", "refute")
 
 
 class NliModel:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, hardware: HardwareSettings | None = None) -> None:
+        hardware = hardware or HardwareSettings()
         config = load_config(name)
         labels = [str(label).casefold() for _, label in sorted(config.id2label.items())]
         # MiniCheck's T5 writes 0 or 1, and its classifiers have these two labels, without names.
@@ -39,23 +41,23 @@ class NliModel:
         self.tokenizer: Any = load_tokenizer(name)
         self.joins = numbered and self.tokenizer.eos_token_id is not None
         loader = AutoModelForSeq2SeqLM if self.writes else AutoModelForSequenceClassification
-        self.model, loading = pretrained(
-            loader, name, dtype=torch.float32, output_loading_info=True
-        )
+        dtype = torch.bfloat16 if uses_bf16(hardware) else torch.float32
+        self.model, loading = pretrained(loader, name, dtype=dtype, output_loading_info=True)
         if loading["missing_keys"]:
             raise UserError(f"{name} cannot judge: it has no trained classifier")
         context = getattr(config, "max_position_embeddings", MAX_TOKENS)
         self.max_tokens: int = min(MAX_TOKENS, context, self.tokenizer.model_max_length)
-        self.device = choose_device(HardwareSettings())
+        self.device = choose_device(hardware)
         # On a CPU, padding costs more than larger batches save.
         self.batch = 8 if self.device.type == "cpu" else 64
         if self.tokenizer.pad_token is None or config.pad_token_id is None:
             self.batch = 1
         place(self.model, self.device)
+        use_packed_weights(self.model, dtype == torch.bfloat16)
 
     @torch.inference_mode()
     def infer(self, pairs: Sequence[Pair]) -> dict[Pair, Reading]:
-        ordered = sorted(dict.fromkeys(pairs), key=lambda pair: len(pair[0]) + len(pair[1]))
+        ordered = sorted(dict.fromkeys(pairs), key=lambda p: self.encode([p]).input_ids.numel())
         found = {}
         for start in range(0, len(ordered), self.batch):
             batch = ordered[start : start + self.batch]

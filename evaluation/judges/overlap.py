@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...policy.settings import HardwareSettings
 from . import evidence
 from .checks import Check
 from .reader import Reader
@@ -44,7 +45,8 @@ class OverlapJudge:
     premise = staticmethod(evidence.premise)
 
     def __init__(self, name: str, model: str) -> None:
-        self.name, self.reader = name, Reader(model)
+        # In fp32 on any machine, so that the figures of stored runs do not move.
+        self.name, self.reader = name, Reader(model, HardwareSettings(precision="fp32"))
         self.identity = json.dumps([METHOD, self.reader.identity])
 
     def supports(self, checks: Sequence[Check]) -> list[bool | None]:

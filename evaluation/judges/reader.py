@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...policy.settings import HardwareSettings
+
 if TYPE_CHECKING:
     from .model import NliModel
 
@@ -13,8 +15,8 @@ Reading = tuple[float, float]  # the probabilities of entailment and of contradi
 
 
 class Reader:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, hardware: HardwareSettings | None = None) -> None:
+        self.name, self.hardware = name, hardware
         # A folder may be trained again under the same name.
         files = sorted(path for path in Path(name).glob("*") if path.is_file())
         stamps = [
@@ -27,7 +29,7 @@ class Reader:
     def model(self) -> "NliModel":
         from .model import NliModel
 
-        return NliModel(self.name)
+        return NliModel(self.name, self.hardware)
 
     def read(self, pairs: Iterable[Pair]) -> list[Reading]:
         pairs = list(pairs)

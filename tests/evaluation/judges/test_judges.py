@@ -53,19 +53,26 @@ def test_a_copied_sentence_is_read_with_what_follows_it():
 @pytest.mark.parametrize(
     ("entailed", "denied", "overlap", "supported"),
     [
-        (0.02, 0.0, 1.0, False),  # no overlap overrules the model
+        (0.01, 0.0, 1.0, False),  # no overlap overrules the model
         (0.3, 0.6, 1.0, False),
-        (0.3, 0.0, 1.0, True),
-        (0.3, 0.0, 0.45, False),
-        (0.7, 0.0, 0.45, True),
-        (0.7, 0.0, 0.2, False),
-        (0.95, 0.0, 0.0, True),
+        (0.3, 0.1, 1.0, True),
+        (0.3, 0.1, 0.45, False),
+        (0.3, 0.01, 0.45, True),
+        (0.7, 0.01, 0.2, False),
+        (0.96, 0.01, 0.0, True),
     ],
 )
 def test_the_fewer_words_are_shared_the_surer_the_model_must_be(
     entailed, denied, overlap, supported
 ):
     assert entailment.Signals(entailed, denied, overlap).supported() == supported
+
+
+def test_the_strict_judge_refuses_what_the_model_only_leans_to():
+    leaning, sure = entailment.Signals(0.6, 0.001, 1.0), entailment.Signals(0.8, 0.001, 1.0)
+    assert leaning.supported() and not leaning.supported(strict=True)
+    assert sure.supported(strict=True)
+    assert not entailment.Signals(0.8, 0.001, 0.3).supported(strict=True)
 
 
 def test_overlap_counts_stems_their_order_and_titles():
