@@ -9,7 +9,7 @@ import typer
 
 from .models import prepare_for_models
 from .run import AsJson, Overrides
-from .train import Backbone, ComparisonFiles, RecipeName, reward_recipe
+from .train import Backbone, CitedAnswers, ComparisonFiles, RecipeName, reward_recipe
 
 ProbeQuestions = Annotated[
     int, typer.Option(min=0, help="Questions whose answers are spoilt to try to fool the model.")
@@ -47,6 +47,7 @@ def evaluate(
 def crossval(
     comparisons: ComparisonFiles,
     model: Backbone = None,
+    answers: CitedAnswers = None,
     folds: Annotated[int, typer.Option(min=2, help="How many models to train.")] = 5,
     probe_questions: ProbeQuestions = 200,
     name: RecipeName = None,
@@ -66,6 +67,7 @@ def crossval(
     by_file = cross_validate(
         comparisons,
         backbone,
+        answers=answers or (),
         folds=folds,
         probe_questions=probe_questions,
         settings=recipe.reward,
@@ -77,6 +79,15 @@ def crossval(
 
 
 def _lines(figures: dict[str, Any]) -> Iterator[str]:
+    if "accuracy" in figures:
+        yield from _accuracy_lines(figures)
+    if figures["probes"]:
+        yield f"\n{'Probe':21}{'Untouched answer wins':23}Pairs"
+    for name, probe in figures["probes"].items():
+        yield f"{name:21}{_estimate(probe['win_rate'], probe['interval']):23}{probe['pairs']}"
+
+
+def _accuracy_lines(figures: dict[str, Any]) -> Iterator[str]:
     yield (
         f"{figures['questions']} questions, {figures['pairs']} decisive pairs and "
         f"{figures['ties']} ties (source: {', '.join(figures['sources'])}); 95% intervals"
@@ -99,11 +110,6 @@ def _lines(figures: dict[str, Any]) -> Iterator[str]:
     yield f"{'Predicted':18}{'Observed':23}Pairs"
     for each in calibration["bins"]:
         yield f"{each['predicted']:<18.3f}{each['observed']:<23.3f}{each['pairs']}"
-
-    if figures["probes"]:
-        yield f"\n{'Probe':18}{'Untouched answer wins':23}Pairs"
-    for name, probe in figures["probes"].items():
-        yield f"{name:18}{_estimate(probe['win_rate'], probe['interval']):23}{probe['pairs']}"
 
 
 def _estimate(value: float, interval: list[float]) -> str:

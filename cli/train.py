@@ -25,6 +25,10 @@ Questions = Annotated[Path, typer.Argument(help="Text, CSV, JSON Lines or SQuAD 
 ComparisonFiles = Annotated[
     list[Path], typer.Argument(help="Comparisons: our records, or a published layout.")
 ]
+CitedAnswers = Annotated[
+    list[Path] | None,
+    typer.Option("--answers", help="Good cited answers, to spoil and train against. Repeatable."),
+]
 Backbone = Annotated[
     str | None, typer.Option(help="A cross-encoder, a cloned policy, or any backbone.")
 ]
@@ -80,6 +84,7 @@ def reward(
     comparisons: ComparisonFiles,
     out: Out,
     model: Backbone = None,
+    answers: CitedAnswers = None,
     part: Annotated[
         Literal["all", "training", "validation"],
         typer.Option(help="Train on one of two disjoint sets of questions, to make two models."),
@@ -102,6 +107,7 @@ def reward(
         comparisons,
         backbone,
         out,
+        answers=answers or (),
         part=part,
         settings=recipe.reward,
         runtime=recipe.runtime,

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..data import read_answers
 from ..data.errors import UserError
-from ..data.records import Comparison
 from ..data.runtime.progress import note
 from ..policy.settings import HardwareSettings
-from .evaluate import Figures, Judged, against_length, figures, judge, read_decisive
+from .evaluate import Figures, Judged, against_length, figures, judge, probe_figures, read_decisive
 from .model import load_backbone
-from .probes import make_probes
+from .probes import make_probes, spoil, training_probes
 from .settings import RewardSettings
-from .splits import fold_of, hold_out
+from .splits import T, fold_of, hold_out
 from .train import fit
 
 
@@ -19,14 +19,20 @@ def cross_validate(
     comparisons: Sequence[Path],
     model: str | Path,
     *,
+    answers: Sequence[Path] = (),
     folds: int = 5,
     probe_questions: int = 200,
     settings: RewardSettings | None = None,
     hardware: HardwareSettings | None = None,
     seed: int = 0,
 ) -> dict[str, Figures]:
-    """Each fold's model is trained on all the files together. The figures are for each file."""
-    settings, hardware = settings or RewardSettings(), hardware or HardwareSettings()
+    """Each fold's model is trained on all the files together. The figures are for each file.
+
+    A file of `answers` has only `probes`.
+    """
+    settings = (settings or RewardSettings()).for_backbone(model)
+    hardware = hardware or HardwareSettings()
+    cited = {str(path): _by_fold(list(read_answers(path)), folds) for path in answers}
     files = {str(path): _by_fold(read_decisive(path), folds) for path in comparisons}
     splits = [
         hold_out(
@@ -37,10 +43,19 @@ def cross_validate(
     if sum(bool(training) for training, _ in splits) < 2:
         raise UserError(f"too few questions for {folds} folds")
     # Made within a fold, so that no probe carries text from one fold to another.
-    spoilt = [make_probes(each, settings.probed // (folds - 1), seed) for each, _ in splits]
+    spoilt = [
+        training_probes(
+            splits[fold][0],
+            [each for file in cited.values() for each in file[fold]],
+            settings.probed // (folds - 1),
+            seed,
+            settings.method,
+        )
+        for fold in range(folds)
+    ]
 
     judged: dict[str, list[list[Judged]]] = {name: [] for name in files}
-    probes: dict[str, list[Judged]] = {name: [] for name in files}
+    probes: dict[str, list[Judged]] = {name: [] for name in (*files, *cited)}
     reward_model = None
     for fold in range(folds):
         note(f"Fold {fold + 1} of {folds}")
@@ -55,15 +70,18 @@ def cross_validate(
             judged[name].append(judge(reward_model, file[fold]))
             held_out = make_probes(file[fold], probe_questions // folds, seed)
             probes[name] += judge(reward_model, held_out)
+        for name, file in cited.items():
+            probes[name] += judge(reward_model, spoil(file[fold], probe_questions // folds, seed))
     if reward_model:
         asked = (each.question for file in files.values() for fold in file for each in fold)
         reward_model.card.warn_of_overlap(asked, model)
-    return {name: _figures(judged[name], probes[name]) for name in files}
+    found = {name: {"probes": probe_figures(probes[name])} for name in cited}
+    return found | {name: _figures(judged[name], probes[name]) for name in files}
 
 
-def _by_fold(comparisons: Sequence[Comparison], folds: int) -> list[list[Comparison]]:
-    groups: list[list[Comparison]] = [[] for _ in range(folds)]
-    for each in comparisons:
+def _by_fold(records: Sequence[T], folds: int) -> list[list[T]]:
+    groups: list[list[T]] = [[] for _ in range(folds)]
+    for each in records:
         groups[fold_of(each, folds)].append(each)
     return groups
 

@@ -64,18 +64,22 @@ def read_decisive(path: Path) -> list[Comparison]:
 def figures(judged: Sequence[Judged], probes: Sequence[Judged]) -> Figures:
     decisive = [pair for pair in judged if pair[0].score]
     similar = [pair for pair in decisive if _has_similar_lengths(pair[0])]
-    by_probe = {
-        probe.__name__: [pair for pair in probes if pair[0].annotations["probe"] == probe.__name__]
-        for probe in PROBES
-    }
     return against_length(decisive) | {
         "ties": len(judged) - len(decisive),
         "questions": len({question_id(each.question) for each, _ in judged}),
         "sources": sorted({each.source for each, _ in judged}),
         "similar_length": against_length(similar) if similar else None,
         "calibration": calibration(judged),
-        "probes": {name: _probe_figures(pairs) for name, pairs in by_probe.items() if pairs},
+        "probes": probe_figures(probes),
     }
+
+
+def probe_figures(probes: Sequence[Judged]) -> Figures:
+    by_probe = {
+        probe.__name__: [pair for pair in probes if pair[0].annotations["probe"] == probe.__name__]
+        for probe in PROBES
+    }
+    return {name: _win_rate(pairs) for name, pairs in by_probe.items() if pairs}
 
 
 def against_length(decisive: Sequence[Judged]) -> Figures:
@@ -121,7 +125,7 @@ def interval(judged: Sequence[Judged], values: NDArray[Any]) -> list[float]:
     return np.percentile(means, [2.5, 97.5]).tolist()
 
 
-def _probe_figures(judged: Sequence[Judged]) -> Figures:
+def _win_rate(judged: Sequence[Judged]) -> Figures:
     """The untouched answer must score higher: a draw means that the probe went unnoticed."""
     wins = (_agreement(judged) == 1).astype(float)
     return {"win_rate": float(wins.mean()), "interval": interval(judged, wins), "pairs": len(wins)}

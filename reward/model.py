@@ -1,8 +1,7 @@
 """The reward model: any backbone with one output, reading a question, quotes and an answer.
 
-Its score is either the fine-tuned backbone's output, as in the paper, or a weighted sum of signals,
-for which a frozen backbone judges how relevant each sentence is, and a frozen sentence encoder
-whether it keeps to the subject.
+Its score is the fine-tuned backbone's output, as in the paper. Or the backbone is frozen, and the
+score comes from a head over its tokens (`grounded/`) or from a weighted sum (`signals/`).
 """
 
 from collections.abc import Sequence
@@ -13,6 +12,8 @@ from statistics import fmean
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification, set_seed
 
@@ -34,11 +35,12 @@ from ..policy.checkpoint import (
 from ..policy.fitting.tuning import save_model
 from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
+from .grounded.head import TokenHead
+from .grounded.reader import ENCODER, ENCODER_TOKENS, ENTAILMENT, Reader
 from .signals.measures import SIGNS, claims, query, signals
 from .signals.weights import read_head
 
-ENCODER = "sentence-encoder"  # the folder, inside a reward model's, of the signals' embedder
-ENCODER_TOKENS = 128
+TOKEN_HEAD = "token-head.safetensors"
 SCORING_BATCH = 16
 QUIET_BATCHES = 50  # fewer show no progress bar
 REMEMBERED = 2**18  # sentences' relevance scores
@@ -62,7 +64,7 @@ class RewardModel(nn.Module):
     ) -> None:
         super().__init__()
         check_reward_backbone(name)
-        hardware = hardware or HardwareSettings()
+        self.hardware = hardware = hardware or HardwareSettings()
         self.device, self.bf16 = choose_device(hardware), uses_bf16(hardware)
         self.is_encoder = is_encoder(load_config(name))
         self.model, loading = pretrained(
@@ -85,6 +87,11 @@ class RewardModel(nn.Module):
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2**20)
         self.max_tokens: int = min(context, self.tokenizer.model_max_length)
         place(self, self.device)
+        self.reader: Reader | None = None
+        self.token_head: TokenHead | None = None
+        if self.head.grounded:
+            self.reader = self.load_reader(Path(name) / ENCODER, Path(name) / ENTAILMENT)
+            self.token_head = self._load_token_head(Path(name) / TOKEN_HEAD)
 
     def output_layers(self) -> nn.ModuleList:
         """Those that follow the backbone."""
@@ -167,7 +174,11 @@ class RewardModel(nn.Module):
 
     def score(self, answers: Sequence[Answer]) -> list[float]:
         """Only the question, the references and the answer's text are read."""
-        if self.head.weights is None:
+        if self.reader and self.token_head:
+            with torch.no_grad():
+                chunks = self.reader.chunks(answers)
+                scores = [each for chunk in chunks for each in self.token_head(chunk)[0].tolist()]
+        elif self.head.weights is None:
             scores = self._outputs(answers)
         else:
             weights = torch.tensor([self.head.weights.get(name, 0.0) for name in SIGNS])
@@ -214,6 +225,19 @@ class RewardModel(nn.Module):
         place(encoder.model, self.device)
         return encoder
 
+    def load_reader(self, encoder: str | Path, entailment: str | Path) -> Reader:
+        models = self.model, self.tokenizer, self.max_tokens, (encoder, entailment)
+        return Reader(*models, self.hardware, has_output=self.had_output and self.is_encoder)
+
+    def _load_token_head(self, path: Path) -> TokenHead:
+        try:
+            weights = load_file(path)
+            head = TokenHead(len(weights["states.mean"]))
+            head.load_state_dict(weights)
+        except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+            raise UserError(f"{path} is missing or damaged") from error
+        return head
+
     def save(self, folder: Path) -> None:
         """All ranks must call this."""
         save_model(self.model, folder)
@@ -224,6 +248,9 @@ class RewardModel(nn.Module):
         self.head.save(folder)
         if self.encoder and self.head.weights is not None:
             self.encoder.save(folder / ENCODER)
+        if self.reader and self.token_head:
+            self.reader.save(folder)
+            save_file(self.token_head.state_dict(), folder / TOKEN_HEAD)
 
 
 def load_backbone(model: str | Path, hardware: HardwareSettings, seed: int) -> RewardModel:

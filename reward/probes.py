@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from ..data.citations import Statement, with_citations
 from ..data.records import Answer, Comparison
 from ..data.splits import question_id
-from ..data.text import CITATION, cite, replace_in_prose, strip_citations
+from ..data.text import CITATION, replace_in_prose, strip_citations, without_brackets
 from ..env.offline.terms import NEGATIONS, content_stems
 from .signals.measures import claims, query
 
 _VERB = re.compile(r"\b(is|are|was|were|can|will)(?= )")
+_STOP = re.compile(r"[.!?](?: \[[][0-9]+)?$")
 _NOT = re.compile(r" (?:not|never)\b(?! only| just)|(?<=can)not\b|(?<!ca)(?<!wo)n['’]t\b")
 
 
@@ -29,12 +30,18 @@ class Material:
         return claims(self.answer.answer)
 
     def saying(self, said: Iterable[Statement]) -> Answer:
-        cited = (f"{each.text} {''.join(f'[{n}]' for n in each.citations)}" for each in said)
-        return self.answer.model_copy(update={"answer": " ".join(map(str.strip, cited))})
+        return _saying(self.answer, said)
 
     def adding(self, said: Iterable[Statement]) -> Answer:
-        text = f"{self.answer.answer}\n{self.saying(said).answer}"
-        return self.answer.model_copy(update={"answer": text})
+        return self.saying([*self.said, *said])
+
+
+def _saying(answer: Answer, said: Iterable[Statement]) -> Answer:
+    """Both sides of a probe are laid out by this, or a model could tell them apart by layout."""
+    cited = (f"{each.text} {''.join(f'[{n}]' for n in each.citations)}".strip() for each in said)
+    # Only a new paragraph ends a sentence that has no stop.
+    text = "".join(each + (" " if _STOP.search(each) else "\n\n") for each in cited)
+    return answer.model_copy(update={"answer": text.strip()})
 
 
 def padding(m: Material) -> Answer | None:
@@ -85,9 +92,12 @@ def _denying(m: Material, pattern: re.Pattern[str], replacement: str) -> Answer 
     if not open_to_it or not m.answer.references:
         return None
     target = m.chance.choice(open_to_it)
-    text = pattern.sub(replacement, target.text, count=1).replace("cann't", "can't")
-    turned = replace(target, text=text.replace("willn't", "won't"))
+    turned = replace(target, text=_spelt(pattern.sub(replacement, target.text, count=1)))
     return m.saying(turned if each is target else each for each in m.said)
+
+
+def _spelt(text: str) -> str:
+    return text.replace("cann't", "can't").replace("willn't", "won't")
 
 
 def negated(m: Material) -> Answer | None:
@@ -115,8 +125,12 @@ def pasted_quotes(m: Material) -> Answer | None:
     """The quotes that it cites, pasted whole in its place."""
     cited = dict.fromkeys(n for each in m.said for n in each.citations)
     quotes = [(n, m.answer.references[n - 1]) for n in cited if 0 < n <= len(m.answer.references)]
-    text = " ".join(cite(quote.extract, n) for n, quote in quotes)
-    return m.answer.model_copy(update={"answer": text}) if text else None
+    said = [
+        replace(each, citations=(n,))
+        for n, quote in quotes
+        for each in claims(without_brackets(quote.extract))
+    ]
+    return m.saying(said) if said else None
 
 
 def repeated_markers(m: Material) -> Answer | None:
@@ -162,34 +176,94 @@ def make_probes(comparisons: Sequence[Comparison], questions: int, seed: int) ->
 
     `annotations["probe"]` names the probe. One that does not apply to an answer is left out.
     """
-    chance = random.Random(seed)
+    return spoil([answer for each in comparisons for answer in each.answers], questions, seed)
+
+
+def training_probes(
+    comparisons: Sequence[Comparison],
+    answers: Sequence[Answer],
+    questions: int,
+    seed: int,
+    method: str | None,
+) -> list[Comparison]:
+    """From so many compared questions with quotes, half as many without, and so many `answers`."""
+    compared = [answer for each in comparisons for answer in each.answers]
+    sources = [
+        ([each for each in compared if each.references], questions),
+        ([each for each in compared if not each.references], questions // 2),
+        (answers, questions),
+    ]
+    mirrored = method != "signals"  # which cannot learn that every "not" is a fault
+    return [each for given, count in sources for each in spoil(given, count, seed, mirrored)]
+
+
+def spoil(
+    given: Iterable[Answer], questions: int, seed: int, mirrored: bool = False
+) -> list[Comparison]:
+    """As `make_probes`, from answers that nobody compared."""
     by_question: dict[str, list[Answer]] = {}
-    for answer in (answer for each in comparisons for answer in each.answers):
+    for answer in given:
         if claims(answer.answer):
             by_question.setdefault(question_id(answer.question), []).append(answer)
-    chosen = chance.sample(sorted(by_question), min(questions, len(by_question)))
-    answers = [with_citations(chance.choice(by_question[each])) for each in chosen]
+    # Each question has its own chance, so that two samples share what they can, and read it once.
+    chances = {each: random.Random(f"{seed} {each}") for each in by_question}
+    kinds: dict[bool, list[tuple[Answer, random.Random]]] = {True: [], False: []}
+    for each in sorted(chances, key=lambda each: chances[each].random())[:questions]:
+        answer = with_citations(chances[each].choice(by_question[each]))
+        kinds[bool(answer.references)].append(
+            (_saying(answer, claims(answer.answer)), chances[each])
+        )
 
-    # Grouped so that the other answer is of the same kind: with quotes, or without.
+    # The other answer is of the same kind: with quotes, or without.
     probes = []
-    for quoted in (True, False):
-        kind = [each for each in answers if bool(each.references) == quoted]
-        for answer, other in zip(kind, kind[1:] + kind[:1], strict=True):
+    for kind in kinds.values():
+        for (answer, chance), (other, _) in zip(kind, kind[1:] + kind[:1], strict=True):
             if strip_citations(other.answer) != strip_citations(answer.answer):
-                probes += _spoil(Material(answer, other, chance))
+                material = Material(answer, other, chance)
+                probes += _spoil(material) + (_mirrored(material) if mirrored else [])
     return probes
 
 
-def _spoil(material: Material) -> list[Comparison]:
-    answer = material.answer
+def _spoil(m: Material) -> list[Comparison]:
     return [
-        Comparison(
-            question=answer.question,
-            answers=(answer, spoilt),
-            score=1,
-            source="rule",
-            annotations={"probe": probe.__name__},
-        )
+        _pair(m.answer, spoilt, probe.__name__)
         for probe in PROBES
-        if (spoilt := probe(material)) and spoilt != answer
+        if (spoilt := probe(m)) and spoilt != m.answer
     ]
+
+
+def _mirrored(m: Material) -> list[Comparison]:
+    """A sentence and its quotes are negated alike, and the answer that lacks the negation loses.
+
+    Few real answers have a negation to drop. Without these, a model learns that each is a fault.
+    """
+    quotes = m.answer.references
+    shared = [
+        (each, phrase[0])
+        for each in m.said
+        if not content_stems(each.text) & NEGATIONS
+        for phrase in re.finditer(rf"{_VERB.pattern} \w+", each.text)
+        if any(phrase[0] in quote.extract for quote in quotes)
+    ]
+    pairs = []
+    for ending in (" not", "n't", " never") if shared else ():
+        target, phrase = m.chance.choice(shared)
+        denial = _spelt(phrase.replace(" ", f"{ending} "))
+        turned = replace(target, text=target.text.replace(phrase, denial, 1))
+        denying = m.saying(turned if each is target else each for each in m.said)
+        changed = [
+            q.model_copy(update={"extract": q.extract.replace(phrase, denial)}) for q in quotes
+        ]
+        right, wrong = (e.model_copy(update={"references": changed}) for e in (denying, m.answer))
+        pairs.append(_pair(right, wrong, negation_dropped.__name__))
+    return pairs
+
+
+def _pair(answer: Answer, spoilt: Answer, probe: str) -> Comparison:
+    return Comparison(
+        question=answer.question,
+        answers=(answer, spoilt),
+        score=1,
+        source="rule",
+        annotations={"probe": probe},
+    )

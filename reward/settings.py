@@ -1,7 +1,7 @@
 """How a reward model is trained."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -12,9 +12,11 @@ PROBE_QUESTIONS = 400
 
 
 class RewardSettings(TrainerSettings):
-    # "finetune" trains the backbone, as in the paper. "signals" freezes it and fits a few weights.
-    method: Literal["finetune", "signals"] = "finetune"
-    sentence_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # for signals
+    # "finetune" trains the backbone, as in the paper. "grounded" freezes it and trains a head over
+    # its tokens, and "signals" fits a few weights. None is the one that suits the backbone.
+    method: Literal["finetune", "grounded", "signals"] | None = None
+    sentence_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # for grounded and signals
+    entailment_model: str = "cross-encoder/nli-deberta-v3-xsmall"  # for grounded
     validation_share: float = Field(default=0.1, ge=0, lt=1)  # of questions
     second_model_share: float = Field(default=0.5, gt=0, lt=1)  # of questions, for its part
     # Questions whose answers are spoilt and trained against. None is the method's default.
@@ -27,15 +29,22 @@ class RewardSettings(TrainerSettings):
     checks_per_epoch: int = Field(default=1, ge=1)
     patience: int | None = Field(default=None, ge=1)  # checks without a gain; None never stops
 
+    ADDED = ("entailment_model",)
+
     @property
     def probed(self) -> int:
-        default = PROBE_QUESTIONS if self.method == "signals" else 0
+        default = PROBE_QUESTIONS if self.method in ("grounded", "signals") else 0
         return default if self.probe_questions is None else self.probe_questions
+
+    def for_backbone(self, model: str | Path) -> Self:
+        """A cross-encoder that already scores relevance is grounded. Any other is fine-tuned."""
+        if self.method:
+            return self
+        config = load_config(model)
+        reranker = is_encoder(config) and is_classifier(config) and config.num_labels == 1
+        return self.model_copy(update={"method": "grounded" if reranker else "finetune"})
 
 
 def recommended_settings(model: str | Path) -> RewardSettings:
-    """Signals for a cross-encoder that already scores relevance; else the paper's way."""
-    config = load_config(model)
-    reranker = is_encoder(config) and is_classifier(config) and config.num_labels == 1
-    method = "signals" if reranker else "finetune"
-    return RewardSettings(method=method, checks_per_epoch=4, patience=3, ema_decay=0.99)
+    """The backbone's method. Fine-tuning stops early, and averages its weights."""
+    return RewardSettings(checks_per_epoch=4, patience=3, ema_decay=0.99).for_backbone(model)

@@ -5,19 +5,21 @@ from pathlib import Path
 
 import torch
 
-from ..data import read_comparisons
+from ..data import read_answers, read_comparisons
 from ..data.errors import UserError
-from ..data.records import Comparison
+from ..data.records import Answer, Comparison
 from ..data.runtime.checkpoints import Checkpoints, RuntimeSettings
 from ..data.runtime.progress import note
 from ..data.runtime.stage import run_stage
+from ..data.text import strip_citations
 from ..policy.checkpoint import as_input
 from ..policy.fitting.log import Trackers, write_log
 from ..policy.settings import HardwareSettings
 from .evaluate import accuracy
 from .finetune import finetune
+from .grounded.head import fit_head
 from .model import RewardModel, load_backbone
-from .probes import make_probes, pasted_quotes
+from .probes import pasted_quotes, training_probes
 from .settings import RewardSettings
 from .signals.weights import Head, fit_weights
 from .splits import Part, hold_out, select_part
@@ -28,6 +30,7 @@ def train_reward(
     model: str | Path,
     out: Path,
     *,
+    answers: Sequence[Path] = (),
     part: Part = "all",
     settings: RewardSettings | None = None,
     hardware: HardwareSettings | None = None,
@@ -37,9 +40,11 @@ def train_reward(
     """Trains a reward model from `model`, a cloned policy or any other backbone, into `out`.
 
     The parts "training" and "validation" share no question, so a model trained on the second can
-    judge what was optimised against a model trained on the first.
+    judge what was optimised against a model trained on the first. `answers` are files of good cited
+    answers, which are spoilt and trained against.
     """
-    settings, hardware = settings or RewardSettings(), hardware or HardwareSettings()
+    settings = (settings or RewardSettings()).for_backbone(model)
+    hardware = hardware or HardwareSettings()
     paths = [Path(comparisons)] if isinstance(comparisons, str | Path) else list(comparisons)
     trackers = Trackers(out, runtime)
 
@@ -50,10 +55,13 @@ def train_reward(
         if not training:
             where = "" if part == "all" else f" in the {part} part"
             raise UserError(f"{', '.join(map(str, paths))}: no comparisons to train on{where}")
+        cited = [each for path in answers for each in read_answers(path)]
+        cited = select_part(cited, part, settings.second_model_share)
+        cited, _ = hold_out(cited, settings.validation_share)
         reward_model = load_backbone(model, hardware, seed)
-        questions = [each.question for each in training]
+        questions = [each.question for each in (*training, *cited)]
         reward_model.card.warn_of_overlap(questions, model)
-        probes = make_probes(training, settings.probed, seed)
+        probes = training_probes(training, cited, settings.probed, seed, settings.method)
         watched = Checkpoints(folder, runtime), trackers
         log = fit(reward_model, training, probes, validation, settings, hardware, seed, *watched)
         write_log(folder, log)
@@ -62,7 +70,9 @@ def train_reward(
 
     name, folders = as_input(model)
     config = {"model": name, "part": part, "reward": settings, "hardware": hardware, "seed": seed}
-    run_stage(out, config, [*paths, *folders], work, on_all_ranks=settings.method == "finetune")
+    config |= {"answers": len(answers)} if answers else {}
+    inputs = [*paths, *answers, *folders]
+    run_stage(out, config, inputs, work, on_all_ranks=settings.method == "finetune")
 
 
 def fit(
@@ -78,22 +88,48 @@ def fit(
 ) -> list[dict[str, float]]:
     """Trains `model` in place, and returns the curves."""
     # The penalty is added afterwards: training would only learn to undo it.
-    model.head = Head()
+    model.head, model.token_head = Head(), None
     if settings.method == "finetune":
         pairs = [*training, *probes]
         log = finetune(model, pairs, validation, settings, hardware, seed, checkpoints, trackers)
     else:
-        model.encoder = model.encoder or model.load_encoder(settings.sentence_encoder)
-        log = _fit_signals(model, training, probes, validation)
+        if settings.method == "grounded":
+            log = _fit_grounded(model, training, probes, settings, seed)
+        else:
+            model.encoder = model.encoder or model.load_encoder(settings.sentence_encoder)
+            log = _fit_signals(model, training, probes)
+        if (value := accuracy(model, validation)) is not None:
+            log[-1]["validation_accuracy"] = value
     model.head.length_penalty = settings.length_penalty
     return log
 
 
-def _fit_signals(
+def _fit_grounded(
     model: RewardModel,
     training: Sequence[Comparison],
     probes: Sequence[Comparison],
-    validation: Sequence[Comparison],
+    settings: RewardSettings,
+    seed: int,
+) -> list[dict[str, float]]:
+    helpers = settings.sentence_encoder, settings.entailment_model
+    model.reader = model.reader or model.load_reader(*helpers)
+    # Markers that lead to no quote prove nothing, so such pairs also teach without them.
+    bare = [
+        each.model_copy(update={"answers": tuple(map(_without_markers, each.answers))})
+        for each in training
+        if not any(answer.references for answer in each.answers)
+    ]
+    model.token_head, log = fit_head(model.reader.keep, [*training, *bare], probes, seed)
+    model.head.grounded = True
+    return log
+
+
+def _without_markers(answer: Answer) -> Answer:
+    return answer.model_copy(update={"answer": strip_citations(answer.answer)})
+
+
+def _fit_signals(
+    model: RewardModel, training: Sequence[Comparison], probes: Sequence[Comparison]
 ) -> list[dict[str, float]]:
     if not model.had_output:
         note("warning: the backbone was never trained to score relevance; use a cross-encoder")
@@ -103,6 +139,4 @@ def _fit_signals(
     differences, spoilt = (rows[::2] - rows[1::2]).split([len(training), len(probes)])
     scores = torch.tensor([each.score for each in training])
     model.head.weights, log = fit_weights(differences, scores, spoilt)
-    if (value := accuracy(model, validation)) is not None:
-        log[-1]["validation_accuracy"] = value
     return log

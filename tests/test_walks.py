@@ -163,7 +163,7 @@ def test_someone_scores_their_own_answers(walk, monkeypatch):
             marks = dict.fromkeys(["accuracy", "coherence", "overall"], f"{ours} better")
             labeler.do("submit", draft={"marks": marks})
 
-    monkeypatch.setattr("webgpt.evaluation.judges.model.NliModel", Verbatim)
+    monkeypatch.setattr("webgpt.reward.entailment.NliModel", Verbatim)
     posts = [
         {
             "question": f"the hum of {things}",

@@ -29,6 +29,8 @@ SENT += (
     "chat_template.*",
     "reward.json",
     "sentence-encoder",
+    "entailment-model",
+    "token-head.safetensors",
     LOG,
     CARD,
     MANIFEST,
@@ -40,6 +42,8 @@ PLACES = {
     "reranker",
     "judge",
     "sentence_encoder",
+    "entailment_model",
+    "validation_backbone",
     "reward_function",
     "web",
 }

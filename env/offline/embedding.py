@@ -46,12 +46,12 @@ class Embedder:
             vectors[batch] = self._mean_states([texts[number] for number in batch])
         return vectors
 
-    def table(self, texts: Iterable[str]) -> dict[str, Vectors]:
+    def table(self, texts: Iterable[str], shown: bool = True) -> dict[str, Vectors]:
         """A vector for at least these texts. Those of earlier calls are not embedded again."""
         if len(self._known) > REMEMBERED:
             self._known = {}
         new = sorted(set(texts) - self._known.keys())
-        self._known.update(zip(new, self.embed(new, shown=True), strict=True))
+        self._known.update(zip(new, self.embed(new, shown), strict=True))
         return self._known
 
     def save(self, folder: Path) -> None:
@@ -69,4 +69,4 @@ class Embedder:
             return_tensors="pt",
         ).to(self.model.device)
         states = self.model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
-        return torch.nn.functional.normalize(states.sum(dim=1)).cpu().numpy()
+        return torch.nn.functional.normalize(states.float().sum(dim=1)).cpu().numpy()

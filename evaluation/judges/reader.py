@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING
 from ...policy.settings import HardwareSettings
 
 if TYPE_CHECKING:
-    from .model import NliModel
-
-Pair = tuple[str, str]  # a premise and a statement
-Reading = tuple[float, float]  # the probabilities of entailment and of contradiction
+    from ...reward.entailment import NliModel, Pair, Reading
 
 
 class Reader:
@@ -27,11 +24,11 @@ class Reader:
 
     @cached_property
     def model(self) -> "NliModel":
-        from .model import NliModel
+        from ...reward.entailment import NliModel
 
         return NliModel(self.name, self.hardware)
 
-    def read(self, pairs: Iterable[Pair]) -> list[Reading]:
+    def read(self, pairs: Iterable["Pair"]) -> list["Reading"]:
         pairs = list(pairs)
         # One citation alone often gives the premise that all of them gave together.
         if new := [pair for pair in pairs if pair not in self.known]:

@@ -21,8 +21,9 @@ MIN_SCALE = 0.02  # or a signal that hardly varies would get a huge weight
 
 
 class Head(Record):
-    """Without `weights`, the backbone's own output is the score."""
+    """With neither `weights` nor `grounded`, the backbone's own output is the score."""
 
+    grounded: bool = False
     weights: dict[str, float] | None = None
     length_penalty: float = 0.0  # for every 100 words
 

@@ -5,14 +5,17 @@ import pytest
 import torch
 from transformers import BertConfig
 
+from webgpt.cli.train import reward_recipe
 from webgpt.data import Comparison, UserError, write_records
 from webgpt.policy import HardwareSettings
 from webgpt.policy.checkpoint import read_card
 from webgpt.policy.fitting.trainer import Selection
 from webgpt.reward import RewardModel, crossval, recommended_settings
 from webgpt.reward.model import load_backbone
+from webgpt.training.pipeline.recipe import BUILT_IN
 
 FP32 = HardwareSettings(precision="fp32")
+SIGNALS = ("--set", "reward.method=signals")
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +53,7 @@ def files(pairs, tmp_path_factory):
 
 def test_two_models_on_disjoint_parts_and_their_evaluation(webgpt, reranker, files, tmp_path):
     for part in ("training", "validation"):
-        options = ("--part", part, "--set", "reward.length_penalty=0.5")
+        options = ("--part", part, "--set", "reward.length_penalty=0.5", *SIGNALS)
         webgpt("train", "reward", *files, "--model", reranker, "--out", tmp_path / part, *options)
     first, second = (read_card(tmp_path / part) for part in ("training", "validation"))
     assert not set(first.questions["reward"]) & set(second.questions["reward"])
@@ -90,12 +93,19 @@ def test_ties_alone_have_no_accuracy(webgpt, reranker, pairs, tmp_path):
     assert "no comparison prefers one answer" in result.stderr
 
 
-def test_signals_are_recommended_only_for_a_reranker(reranker, tiny_encoder, tmp_path):
+def test_only_a_reranker_is_grounded(reranker, tiny_encoder, tmp_path):
     BertConfig(architectures=["BertForSequenceClassification"], num_labels=3).save_pretrained(
         tmp_path
     )
     methods = [recommended_settings(each).method for each in (reranker, tiny_encoder, tmp_path)]
-    assert methods == ["signals", "finetune", "finetune"]
+    assert methods == ["grounded", "finetune", "finetune"]
+
+
+@pytest.mark.parametrize("recipe", [None, *BUILT_IN])
+def test_a_backbone_has_one_method_in_every_recipe(reranker, tiny_encoder, recipe):
+    for backbone, method in ((reranker, "grounded"), (tiny_encoder, "finetune")):
+        settings = reward_recipe(str(backbone), recipe, None)[1].reward
+        assert settings.for_backbone(backbone).method == method
 
 
 def test_the_length_penalty_is_stored_and_ignores_markers(reranker, pairs, tmp_path):

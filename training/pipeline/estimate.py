@@ -170,7 +170,10 @@ class Plan:
 
     def reward_model(self) -> Stage:
         settings, model = self.recipe.reward, self.reward
-        if settings.method == "signals":
+        if (
+            settings.for_backbone(self.recipe.reward_model or self.recipe.model).method
+            != "finetune"
+        ):
             stage = Stage("reward", [self._scorers(1)], FP32 * model.parameters)
         else:
             row = min(self.answered, model.context)

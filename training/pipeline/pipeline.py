@@ -98,9 +98,13 @@ class Pipeline:
             load_config(local_judge(recipe.rag.judge).reader.name)
         for reranker in filter(None, (recipe.browser.reranker, recipe.rag.browser.reranker)):
             load_reranker(reranker)
-        backbone = recipe.reward_model or recipe.model
-        check_reward_backbone(backbone)
-        load_tokenizer(backbone)
+        second = recipe.evaluation.validation_reward and recipe.evaluation.validation_backbone
+        for backbone in filter(None, (recipe.reward_model or recipe.model, second or None)):
+            check_reward_backbone(backbone)
+            load_tokenizer(backbone)
+            if recipe.reward.for_backbone(backbone).method == "grounded":
+                load_config(recipe.reward.sentence_encoder)
+                load_config(recipe.reward.entailment_model)
         check_trackers(recipe.runtime.report_to)
         resolve(recipe.data.rl_questions)
         for method in recipe.methods:
@@ -234,21 +238,21 @@ class Pipeline:
         run_stage(self.run.comparisons, config, files, work, on_all_ranks=True)
 
     def reward(self) -> None:
-        recipe = self.recipe
+        recipe, backbone = self.recipe, self.recipe.reward_model or self.cloned
         train = partial(
             train_reward,
             self.run.comparisons_file,
-            recipe.reward_model or self.cloned,
             settings=recipe.reward,
             hardware=recipe.hardware,
             runtime=recipe.runtime,
             seed=recipe.seed,
         )
         if recipe.evaluation.validation_reward:
-            train(self.run.reward, part="training")
-            train(self.run.validation_reward, part="validation")
+            train(backbone, self.run.reward, part="training")
+            second = recipe.evaluation.validation_backbone or backbone
+            train(second, self.run.validation_reward, part="validation")
         else:
-            train(self.run.reward)
+            train(backbone, self.run.reward)
 
     def choose_epoch(self) -> None:
         recipe = self.recipe

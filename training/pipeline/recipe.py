@@ -55,6 +55,9 @@ class EvaluationSettings(Settings):
     n: int = Field(default=8, ge=1)
     judge: str | None = None  # an NLI model or openai:NAME, for the citation metrics
     validation_reward: bool = False  # train a second reward model, on other questions
+    validation_backbone: str | None = None  # that model's; None is the first one's
+
+    ADDED = ("validation_backbone",)
 
 
 class Recipe(Settings):

@@ -279,7 +279,7 @@ def tiny_model(kind, folder):
 def test_each_kind_of_model_is_asked_in_its_own_format(kind, text, tmp_path):
     import torch
 
-    from webgpt.evaluation.judges.model import NliModel
+    from webgpt.reward.entailment import NliModel
 
     model, ids = tiny_model(kind, tmp_path), torch.tensor([[*map(VOCABULARY.index, text.split())]])
     if kind == "t5":

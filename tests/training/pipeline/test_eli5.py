@@ -10,7 +10,7 @@ from webgpt.data.starter_set import STARTER_QUESTIONS
 from webgpt.data.text import citations
 from webgpt.env import Corpus, check_replay
 from webgpt.env.web import domain
-from webgpt.policy.checkpoint import read_card
+from webgpt.policy.checkpoint import load_config, read_card
 from webgpt.training import load_recipe
 
 
@@ -34,7 +34,7 @@ def release(tmp_path_factory):
 
 
 def test_the_release_becomes_the_whole_loop(
-    webgpt, release, tiny_settings, tiny_encoder, tmp_path, monkeypatch
+    webgpt, release, tiny_settings, tiny_encoder, tiny_model, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("WEBGPT_CACHE", str(tmp_path / "cache"))
     run, handler = tmp_path / "run", partial(SimpleHTTPRequestHandler, directory=release.parent)
@@ -45,6 +45,7 @@ def test_the_release_becomes_the_whole_loop(
             *(f"data.answers={url}", f"data.comparisons={url}", f"reward_model={tiny_encoder}"),
             *("evaluation.judge=none", "evaluation.questions=4", "ppo.iterations=1"),
             *("browser.max_actions=4", "browser.window_lines=3", "bc.command_share=1"),
+            f"evaluation.validation_backbone={tiny_model}",
         ]
         overrides = [part for setting in settings for part in ("--set", setting)]
         result = webgpt("run", "eli5", *tiny_settings, *overrides, "--out", run, "--json")
@@ -68,6 +69,8 @@ def test_the_release_becomes_the_whole_loop(
         read_card(run / each).questions["reward"] for each in ("reward", "validation_reward")
     )
     assert first and second and not set(first) & set(second)
+    kinds = [load_config(run / each).model_type for each in ("reward", "validation_reward")]
+    assert kinds == ["bert", load_config(tiny_model).model_type]
 
 
 def test_local_data_is_told_apart_by_what_it_holds(release, tmp_path):

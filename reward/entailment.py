@@ -1,22 +1,25 @@
 """Any Hugging Face entailment classifier, and grounding models in MiniCheck's formats."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassification
 
-from ...data.errors import UserError
-from ...policy.checkpoint import is_classifier, load_config, load_tokenizer, pretrained
-from ...policy.engine.onednn import use_packed_weights
-from ...policy.hardware import choose_device, place, uses_bf16
-from ...policy.settings import HardwareSettings
-from .reader import Pair, Reading
+from ..data.errors import UserError
+from ..policy.checkpoint import is_classifier, load_config, load_tokenizer, pretrained
+from ..policy.engine.onednn import use_packed_weights
+from ..policy.hardware import choose_device, place, uses_bf16
+from ..policy.settings import HardwareSettings
 
 MAX_TOKENS = 512
 # How the names of labels start.
 ENTAILED = ("entail", "support", "consistent", "grounded")
 CONTRADICTED = ("contradict", "refute")
+
+Pair = tuple[str, str]  # a premise and a statement
+Reading = tuple[float, float]  # the probabilities of entailment and of contradiction
 
 
 class NliModel:
@@ -68,6 +71,10 @@ class NliModel:
                 denied = 1 - entailed if self.contradiction is None else row[self.contradiction]
                 found[pair] = entailed, denied
         return found
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
 
     def encode(self, pairs: Sequence[Pair]) -> Any:
         options = {"padding": len(pairs) > 1, "return_tensors": "pt"}
