@@ -37,12 +37,14 @@ def describe_run(recipe: Recipe, run: RunPaths, questions: Sequence[str]) -> dic
         for stage in run.stages()
     )
     sampler = recipe.sampler
+    other = recipe.evaluation.validation_reward and recipe.evaluation.validation_backbone
+    second = f"; for the validation reward, {other}" if other else ""
     precision = "bf16" if uses_bf16(recipe.hardware) else "fp32"
     return {
         "Policy": f"{recipe.model}, sampled at temperature {sampler.temperature} "
         f"(queries and answers: {sampler.text_temperature or sampler.temperature}) "
         f"{'with' if sampler.grammar else 'without'} the grammar; seed {recipe.seed}.",
-        "Reward backbone": f"{recipe.reward_model or 'The cloned policy'}.",
+        "Reward backbone": f"{recipe.reward_model or 'The cloned policy'}{second}.",
         "Corpus": f"{len(Corpus(run.corpus))} pages from {sources}. An offline corpus that is "
         "known to hold the answers is far easier than the web.",
         **_other_web(recipe, run),

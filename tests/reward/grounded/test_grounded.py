@@ -163,8 +163,8 @@ def test_cross_validation_gives_the_probes_of_further_answers(files, tiny_rerank
 
 def test_a_negation_that_the_quote_shares_is_trained_to_win(cited):
     probes = training_probes([], [SKY, cited[0]], 2, seed=0, method="grounded")
-    mirrored = [each.answers for each in probes if each.answers[1].answer == SKY.answer]
-    mirrored = [pair for pair in mirrored if pair[0].answer != SKY.answer]
+    mirrored = [each.answers for each in probes if each.annotations["probe"] == "negation_dropped"]
+    mirrored = [pair for pair in mirrored if pair[1].answer == SKY.answer]
     assert len(mirrored) == 3
     for right, wrong in mirrored:
         assert right.references == wrong.references

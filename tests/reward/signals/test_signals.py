@@ -159,7 +159,8 @@ def test_each_probe_spoils_an_answer_in_its_own_way():
         for each in (bats, HONEY)
     ]
     made = make_probes(pairs, 2, seed=0)
-    spoilt = {e.annotations["probe"]: e.answers[1].answer for e in made if e.answers[0] == bats}
+    made = [each for each in made if each.question == bats.question]
+    spoilt = {each.annotations["probe"]: each.answers[1].answer for each in made}
     assert spoilt.keys() == {each.__name__ for each in PROBES} - {"garbled"}
     assert spoilt["negated_contraction"].startswith("Bats can't fly.")
     assert spoilt["negation_dropped"].endswith("They do lay eggs. [2]")
