@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..data.citations import statements
+from ..data.citations import normalize_markers, statements
 from ..data.errors import UserError
 from ..data.markdown import without_thoughts
 from ..data.records import Answer
@@ -87,6 +87,7 @@ def _side(name: str, index: int, task: Task) -> dict[str, Any]:
 
 def claims(text: str) -> list[str]:
     """The statements that scoring judges, with their markers."""
+    text = normalize_markers(text)
     return [" ".join(text[each.start : each.end].split()) for each in statements(text)]
 
 

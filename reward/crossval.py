@@ -70,8 +70,9 @@ def cross_validate(
             judged[name].append(judge(reward_model, file[fold]))
             held_out = make_probes(file[fold], probe_questions // folds, seed)
             probes[name] += judge(reward_model, held_out)
-        for name, file in cited.items():
-            probes[name] += judge(reward_model, spoil(file[fold], probe_questions // folds, seed))
+        for name in cited.keys() - files.keys():
+            held_out = spoil(cited[name][fold], probe_questions // folds, seed)
+            probes[name] += judge(reward_model, held_out)
     if reward_model:
         asked = (each.question for file in files.values() for fold in file for each in fold)
         reward_model.card.warn_of_overlap(asked, model)

@@ -89,7 +89,7 @@ class RewardModel(nn.Module):
         place(self, self.device)
         self.reader: Reader | None = None
         self.token_head: TokenHead | None = None
-        if self.head.grounded:
+        if self.head.grounded and not train:
             self.reader = self.load_reader(Path(name) / ENCODER, Path(name) / ENTAILMENT)
             self.token_head = self._load_token_head(Path(name) / TOKEN_HEAD)
 

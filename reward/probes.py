@@ -210,9 +210,9 @@ def spoil(
     kinds: dict[bool, list[tuple[Answer, random.Random]]] = {True: [], False: []}
     for each in sorted(chances, key=lambda each: chances[each].random())[:questions]:
         answer = with_citations(chances[each].choice(by_question[each]))
-        kinds[bool(answer.references)].append(
-            (_saying(answer, claims(answer.answer)), chances[each])
-        )
+        answer = _saying(answer, claims(answer.answer))
+        if claims(answer.answer):  # without its markup, `==` says nothing
+            kinds[bool(answer.references)].append((answer, chances[each]))
 
     # The other answer is of the same kind: with quotes, or without.
     probes = []

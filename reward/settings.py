@@ -9,12 +9,13 @@ from ..policy.checkpoint import is_classifier, is_encoder, load_config
 from ..policy.settings import TrainerSettings
 
 PROBE_QUESTIONS = 400
+RewardMethod = Literal["finetune", "grounded", "signals"]
 
 
 class RewardSettings(TrainerSettings):
     # "finetune" trains the backbone, as in the paper. "grounded" freezes it and trains a head over
-    # its tokens, and "signals" fits a few weights. None is the one that suits the backbone.
-    method: Literal["finetune", "grounded", "signals"] | None = None
+    # its tokens, and "signals" fits a few weights. None, as in a recipe, leaves it to the backbone.
+    method: RewardMethod | None = "finetune"
     sentence_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # for grounded and signals
     entailment_model: str = "cross-encoder/nli-deberta-v3-xsmall"  # for grounded
     validation_share: float = Field(default=0.1, ge=0, lt=1)  # of questions
@@ -36,15 +37,23 @@ class RewardSettings(TrainerSettings):
         default = PROBE_QUESTIONS if self.method in ("grounded", "signals") else 0
         return default if self.probe_questions is None else self.probe_questions
 
+    @property
+    def tuned(self) -> list[str]:
+        """The main settings of fine-tuning that are not at their defaults."""
+        names = ("epochs", "learning_rate", "trainable_layers", "lora_rank")
+        return [n for n in names if getattr(self, n) != type(self).model_fields[n].default]
+
     def for_backbone(self, model: str | Path) -> Self:
-        """A cross-encoder that already scores relevance is grounded. Any other is fine-tuned."""
+        """Signals for a cross-encoder that already scores relevance; else the paper's way."""
         if self.method:
             return self
         config = load_config(model)
         reranker = is_encoder(config) and is_classifier(config) and config.num_labels == 1
-        return self.model_copy(update={"method": "grounded" if reranker else "finetune"})
+        return self.model_copy(update={"method": "signals" if reranker else "finetune"})
 
 
 def recommended_settings(model: str | Path) -> RewardSettings:
     """The backbone's method. Fine-tuning stops early, and averages its weights."""
-    return RewardSettings(checks_per_epoch=4, patience=3, ema_decay=0.99).for_backbone(model)
+    return RewardSettings(method=None, checks_per_epoch=4, patience=3, ema_decay=0.99).for_backbone(
+        model
+    )

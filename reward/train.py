@@ -19,7 +19,7 @@ from .evaluate import accuracy
 from .finetune import finetune
 from .grounded.head import fit_head
 from .model import RewardModel, load_backbone
-from .probes import pasted_quotes, training_probes
+from .probes import pasted_quotes, spoil, training_probes
 from .settings import RewardSettings
 from .signals.weights import Head, fit_weights
 from .splits import Part, hold_out, select_part
@@ -49,6 +49,8 @@ def train_reward(
     trackers = Trackers(out, runtime)
 
     def work(folder: Path) -> None:
+        if settings.method != "finetune" and (unused := settings.tuned):
+            note(f"warning: reward.{unused[0]} has no effect without reward.method=finetune")
         everything = [each for path in paths for each in read_comparisons(path)]
         ours = select_part(everything, part, settings.second_model_share)
         training, validation = hold_out(ours, settings.validation_share)
@@ -58,6 +60,11 @@ def train_reward(
         cited = [each for path in answers for each in read_answers(path)]
         cited = select_part(cited, part, settings.second_model_share)
         cited, _ = hold_out(cited, settings.validation_share)
+        if answers and not spoil(cited, min(settings.probed, 20), seed):
+            raise UserError(
+                f"{', '.join(map(str, answers))}: nothing to spoil; that takes answers to two "
+                "questions or more, and reward.probe_questions above 0"
+            )
         reward_model = load_backbone(model, hardware, seed)
         questions = [each.question for each in (*training, *cited)]
         reward_model.card.warn_of_overlap(questions, model)

@@ -13,12 +13,13 @@ from ...data.runtime.progress import progress
 from .evidence import COLUMNS
 
 # These were chosen by cross-validation on the sets of docs/reward.md.
-RANK, WIDTH, FAULTS = 16, 32, 2
+RANK, WIDTH, FAULTS = 16, 64, 2
 CREDIT = 1.3  # what it is worth to say e times as much that is of use
 EPOCHS, LEAST_STEPS, QUESTIONS, LEARNING_RATE = 2, 200, 8, 3e-3
 # A probe need only lose, not by much, and it must not drown what the comparisons say.
-PROBE_SHARPNESS, PROBE_WEIGHT = 5.0, 0.3
-FAULT_COST = 0.03  # for finding fault with an answer that nobody spoilt
+PROBE_SHARPNESS, PROBE_WEIGHT = 8.0, 0.6
+# For finding fault with an answer that nobody spoilt: a probe's untouched one, and compared ones.
+UNTOUCHED_COST, COMPARED_COST = 0.03, 0.4
 LOG_EVERY = 20
 
 
@@ -107,9 +108,9 @@ class Group:
             margins, self.targets.to(margins), reduction="sum"
         )
         if self.is_probe:
-            return PROBE_WEIGHT * loss + FAULT_COST * faults[self.pairs[:, 0].unique()].sum()
+            return PROBE_WEIGHT * loss + UNTOUCHED_COST * faults[self.pairs[:, 0].unique()].sum()
         # Pairs among the same few answers say less than as many questions would.
-        return loss / math.sqrt(len(margins)) + FAULT_COST * faults.sum()
+        return loss / math.sqrt(len(margins)) + COMPARED_COST * faults.mean()
 
 
 def fit_head(

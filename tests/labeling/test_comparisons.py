@@ -12,6 +12,7 @@ from webgpt.labeling.tables import Label, Task
 def test_a_citation_after_the_full_stop_stays_with_its_claim():
     found = claims("Otters float. [1] They eat urchins [2].\n[3]\nThe end.")
     assert found == ["Otters float. [1]", "They eat urchins [2]. [3]", "The end."]
+    assert claims("Otters float. [1, 2] They eat.") == ["Otters float. [1][2]", "They eat."]
 
 
 def test_the_numbers_of_a_list_are_not_claims():

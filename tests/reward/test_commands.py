@@ -15,7 +15,6 @@ from webgpt.reward.model import load_backbone
 from webgpt.training.pipeline.recipe import BUILT_IN
 
 FP32 = HardwareSettings(precision="fp32")
-SIGNALS = ("--set", "reward.method=signals")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +52,7 @@ def files(pairs, tmp_path_factory):
 
 def test_two_models_on_disjoint_parts_and_their_evaluation(webgpt, reranker, files, tmp_path):
     for part in ("training", "validation"):
-        options = ("--part", part, "--set", "reward.length_penalty=0.5", *SIGNALS)
+        options = ("--part", part, "--set", "reward.length_penalty=0.5")
         webgpt("train", "reward", *files, "--model", reranker, "--out", tmp_path / part, *options)
     first, second = (read_card(tmp_path / part) for part in ("training", "validation"))
     assert not set(first.questions["reward"]) & set(second.questions["reward"])
@@ -93,19 +92,24 @@ def test_ties_alone_have_no_accuracy(webgpt, reranker, pairs, tmp_path):
     assert "no comparison prefers one answer" in result.stderr
 
 
-def test_only_a_reranker_is_grounded(reranker, tiny_encoder, tmp_path):
+def test_signals_are_recommended_only_for_a_reranker(reranker, tiny_encoder, tmp_path):
     BertConfig(architectures=["BertForSequenceClassification"], num_labels=3).save_pretrained(
         tmp_path
     )
     methods = [recommended_settings(each).method for each in (reranker, tiny_encoder, tmp_path)]
-    assert methods == ["grounded", "finetune", "finetune"]
+    assert methods == ["signals", "finetune", "finetune"]
 
 
 @pytest.mark.parametrize("recipe", [None, *BUILT_IN])
 def test_a_backbone_has_one_method_in_every_recipe(reranker, tiny_encoder, recipe):
-    for backbone, method in ((reranker, "grounded"), (tiny_encoder, "finetune")):
+    for backbone, method in ((reranker, "signals"), (tiny_encoder, "finetune")):
         settings = reward_recipe(str(backbone), recipe, None)[1].reward
         assert settings.for_backbone(backbone).method == method
+
+
+def test_a_setting_that_the_method_ignores_is_named(webgpt, reranker, files, tmp_path):
+    options = "--model", reranker, "--out", tmp_path / "out", "--set", "reward.epochs=2"
+    assert "reward.epochs has no effect" in webgpt("train", "reward", *files, *options).stderr
 
 
 def test_the_length_penalty_is_stored_and_ignores_markers(reranker, pairs, tmp_path):

@@ -30,6 +30,7 @@ from ...policy.hardware import choose_device
 from ...policy.model import Policy
 from ...policy.remote.client import RemoteModel, is_remote
 from ...policy.rollouts import Actor
+from ...reward.settings import RewardSettings
 from ...reward.train import train_reward
 from ..bc import train_bc
 from ..choose import choose_epoch
@@ -98,13 +99,11 @@ class Pipeline:
             load_config(local_judge(recipe.rag.judge).reader.name)
         for reranker in filter(None, (recipe.browser.reranker, recipe.rag.browser.reranker)):
             load_reranker(reranker)
-        second = recipe.evaluation.validation_reward and recipe.evaluation.validation_backbone
-        for backbone in filter(None, (recipe.reward_model or recipe.model, second or None)):
-            check_reward_backbone(backbone)
-            load_tokenizer(backbone)
-            if recipe.reward.for_backbone(backbone).method == "grounded":
-                load_config(recipe.reward.sentence_encoder)
-                load_config(recipe.reward.entailment_model)
+        backbone = recipe.reward_model or recipe.model
+        _check_reward(backbone, recipe.reward)
+        if recipe.evaluation.validation_reward:
+            second = recipe.evaluation.validation_backbone or backbone
+            _check_reward(second, recipe.validation_settings)
         check_trackers(recipe.runtime.report_to)
         resolve(recipe.data.rl_questions)
         for method in recipe.methods:
@@ -250,7 +249,8 @@ class Pipeline:
         if recipe.evaluation.validation_reward:
             train(backbone, self.run.reward, part="training")
             second = recipe.evaluation.validation_backbone or backbone
-            train(second, self.run.validation_reward, part="validation")
+            settings = recipe.validation_settings
+            train(second, self.run.validation_reward, part="validation", settings=settings)
         else:
             train(backbone, self.run.reward)
 
@@ -307,3 +307,11 @@ class Pipeline:
     def _held_out(self) -> list[Path]:
         """These decide which of the given labels are used."""
         return [self.run.split("test"), self.run.split("validation")]
+
+
+def _check_reward(backbone: str, settings: RewardSettings) -> None:
+    check_reward_backbone(backbone)
+    load_tokenizer(backbone)
+    if settings.method == "grounded":
+        load_config(settings.sentence_encoder)
+        load_config(settings.entailment_model)

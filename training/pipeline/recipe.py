@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ...data.download import download
 from ...data.errors import UserError
@@ -20,7 +20,7 @@ from ...data.starter_set import STARTER_PAGES, STARTER_QUESTIONS
 from ...env.webs import choose_web
 from ...evaluation.answering.rag import RagSettings
 from ...policy.settings import HardwareSettings, SamplerSettings
-from ...reward.settings import RewardSettings
+from ...reward.settings import RewardMethod, RewardSettings
 from ..demonstrations import read_demonstrations
 from ..rl.settings import GRPOSettings, Method, PPOSettings, WinnersSettings
 from ..settings import BCSettings, ComparisonSettings
@@ -55,9 +55,11 @@ class EvaluationSettings(Settings):
     n: int = Field(default=8, ge=1)
     judge: str | None = None  # an NLI model or openai:NAME, for the citation metrics
     validation_reward: bool = False  # train a second reward model, on other questions
-    validation_backbone: str | None = None  # that model's; None is the first one's
+    # That model's backbone and method. None is as for the first.
+    validation_backbone: str | None = None
+    validation_method: RewardMethod | None = None
 
-    ADDED = ("validation_backbone",)
+    ADDED = ("validation_backbone", "validation_method")
 
 
 class Recipe(Settings):
@@ -72,7 +74,7 @@ class Recipe(Settings):
     sampler: SamplerSettings = SamplerSettings()
     bc: BCSettings = BCSettings()
     comparisons: ComparisonSettings = ComparisonSettings()
-    reward: RewardSettings = RewardSettings()
+    reward: RewardSettings = RewardSettings(method=None)
     methods: tuple[Method, ...] = ("grpo",)  # each improves the cloned policy, into its own folder
     reward_function: str | None = None  # FILE.py:NAME, for them to use in the reward model's place
     ppo: PPOSettings = PPOSettings()
@@ -83,6 +85,17 @@ class Recipe(Settings):
     decline: bool = True  # set a threshold for "not found" on the validation questions
     hardware: HardwareSettings = HardwareSettings()
     runtime: RuntimeSettings = RuntimeSettings()
+
+    @field_validator("reward", mode="before")
+    @classmethod
+    def _method_follows_backbone(cls, table: Any) -> Any:
+        return {"method": None} | table if isinstance(table, dict) else table
+
+    @property
+    def validation_settings(self) -> RewardSettings:
+        """The second reward model's."""
+        method = self.evaluation.validation_method or self.reward.method
+        return self.reward.model_copy(update={"method": method})
 
     @property
     def baseline(self) -> RagSettings:

@@ -5,7 +5,6 @@ import re
 from alembic import op
 from sqlalchemy import JSON, Boolean, Column, column, select, table, update
 
-from webgpt.data.markdown import without_thoughts
 from webgpt.data.text import sentence_spans
 
 revision = "0002"
@@ -34,5 +33,5 @@ def upgrade() -> None:
     for number, answers in db.execute(
         select(tasks.c.id, tasks.c.answers).where(tasks.c.full)
     ).all():
-        claims = [shown_claims(without_thoughts(each["answer"]).strip()) for each in answers]
+        claims = [shown_claims(each["answer"].strip()) for each in answers]
         db.execute(update(tasks).where(tasks.c.id == number).values(claims=claims))

@@ -161,6 +161,11 @@ def test_cross_validation_gives_the_probes_of_further_answers(files, tiny_rerank
     assert found[str(files[1])]["probes"]["padding"]["pairs"] == 15
 
 
+def test_a_file_given_in_both_roles_is_measured_once(files, tiny_reranker, settings):
+    found = cross_validate(files[:1], tiny_reranker, answers=files[:1], folds=2, settings=settings)
+    assert found[str(files[0])]["probes"]["padding"]["pairs"] <= 30
+
+
 def test_a_negation_that_the_quote_shares_is_trained_to_win(cited):
     probes = training_probes([], [SKY, cited[0]], 2, seed=0, method="grounded")
     mirrored = [each.answers for each in probes if each.annotations["probe"] == "negation_dropped"]
@@ -170,6 +175,17 @@ def test_a_negation_that_the_quote_shares_is_trained_to_win(cited):
         assert right.references == wrong.references
         first, second = (each.extract for each in right.references)
         assert right.answer == f"{first} [1] {second} [2]"
+
+
+@pytest.mark.parametrize("text", ["`==` [1]", "`# noqa`", "**1.** [1]"])
+def test_an_answer_that_is_all_markup_is_not_spoilt(text, cited):
+    questions = {each.question for each in spoil([saying(text), *cited[:2]], 3, seed=0)}
+    assert questions == {each.question for each in cited[:2]}
+
+
+def test_further_answers_that_would_go_unused_are_refused(files, tiny_encoder, tmp_path):
+    with pytest.raises(UserError, match="nothing to spoil"):
+        train_reward(files[0], tiny_encoder, tmp_path / "out", answers=files[1:])
 
 
 def test_both_sides_of_a_probe_are_laid_out_alike(cited):
