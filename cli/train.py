@@ -270,17 +270,17 @@ def compare(
 def reward_recipe(
     model: str | None, name: str | None, overrides: list[str] | None
 ) -> tuple[str, "Recipe"]:
-    """The backbone and its settings: a recipe's, or else those that suit the backbone."""
+    """The backbone and its settings: a recipe's, or else the recommended ones."""
     from ..data.settings import with_overrides
     from . import checks
 
     checks.models(model)
     recipe = _recipe(name, overrides)
-    from ..reward.settings import recommended_settings
+    from ..reward.settings import RECOMMENDED
 
     backbone = model or recipe.reward_model or recipe.model
     if not name:
-        suited = recipe.model_copy(update={"reward": recommended_settings(backbone)})
+        suited = recipe.model_copy(update={"reward": RECOMMENDED})
         recipe = with_overrides(suited, overrides or [])
     return backbone, recipe
 

@@ -30,7 +30,7 @@ def cross_validate(
 
     A file of `answers` has only `probes`.
     """
-    settings = (settings or RewardSettings()).for_backbone(model)
+    settings = (settings or RewardSettings()).resolved_for(model, comparisons)
     hardware = hardware or HardwareSettings()
     cited = {str(path): _by_fold(list(read_answers(path)), folds) for path in answers}
     files = {str(path): _by_fold(read_decisive(path), folds) for path in comparisons}

@@ -1,10 +1,12 @@
 """How a reward model is trained."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from ..data import iter_comparisons
 from ..policy.checkpoint import is_classifier, is_encoder, load_config
 from ..policy.settings import TrainerSettings
 
@@ -14,7 +16,7 @@ RewardMethod = Literal["finetune", "grounded", "signals"]
 
 class RewardSettings(TrainerSettings):
     # "finetune" trains the backbone, as in the paper. "grounded" freezes it and trains a head over
-    # its tokens, and "signals" fits a few weights. None, as in a recipe, leaves it to the backbone.
+    # its tokens, and "signals" fits a few weights. None, as in a recipe, is `resolved`.
     method: RewardMethod | None = "finetune"
     sentence_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # for grounded and signals
     entailment_model: str = "cross-encoder/nli-deberta-v3-xsmall"  # for grounded
@@ -38,22 +40,32 @@ class RewardSettings(TrainerSettings):
         return default if self.probe_questions is None else self.probe_questions
 
     @property
-    def tuned(self) -> list[str]:
-        """The main settings of fine-tuning that are not at their defaults."""
+    def tuned(self) -> dict[str, Any]:
+        """The main settings of fine-tuning that were changed, with their defaults."""
         names = ("epochs", "learning_rate", "trainable_layers", "lora_rank")
-        return [n for n in names if getattr(self, n) != type(self).model_fields[n].default]
+        defaults = {name: type(self).model_fields[name].default for name in names}
+        return {name: each for name, each in defaults.items() if getattr(self, name) != each}
 
-    def for_backbone(self, model: str | Path) -> Self:
-        """Signals for a cross-encoder that already scores relevance; else the paper's way."""
+    def resolved(self, model: str | Path, by_rule: bool = False) -> Self:
+        """Signals for a cross-encoder that already scores relevance; else the paper's way.
+
+        Signals suit what people prefer. They choose correct answers less well than fine-tuning.
+        """
         if self.method:
             return self
         config = load_config(model)
         reranker = is_encoder(config) and is_classifier(config) and config.num_labels == 1
-        return self.model_copy(update={"method": "signals" if reranker else "finetune"})
+        method = "signals" if reranker and not by_rule else "finetune"
+        return self.model_copy(update={"method": method})
+
+    def resolved_for(self, model: str | Path, comparisons: Sequence[Path]) -> Self:
+        given = (each for path in comparisons for each in iter_comparisons(path))
+        return self.resolved(model, not self.method and all(e.source == "rule" for e in given))
+
+
+RECOMMENDED = RewardSettings(method=None, checks_per_epoch=4, patience=3, ema_decay=0.99)
 
 
 def recommended_settings(model: str | Path) -> RewardSettings:
-    """The backbone's method. Fine-tuning stops early, and averages its weights."""
-    return RewardSettings(method=None, checks_per_epoch=4, patience=3, ema_decay=0.99).for_backbone(
-        model
-    )
+    """The backbone's method, for people's comparisons. Fine-tuning stops early, and averages."""
+    return RECOMMENDED.resolved(model)

@@ -43,14 +43,16 @@ def train_reward(
     judge what was optimised against a model trained on the first. `answers` are files of good cited
     answers, which are spoilt and trained against.
     """
-    settings = (settings or RewardSettings()).for_backbone(model)
     hardware = hardware or HardwareSettings()
     paths = [Path(comparisons)] if isinstance(comparisons, str | Path) else list(comparisons)
+    settings = (settings or RewardSettings()).resolved_for(model, paths)
     trackers = Trackers(out, runtime)
 
     def work(folder: Path) -> None:
-        if settings.method != "finetune" and (unused := settings.tuned):
-            note(f"warning: reward.{unused[0]} has no effect without reward.method=finetune")
+        if settings.method != "finetune" and settings.tuned:
+            note(
+                f"warning: reward.{min(settings.tuned)} has no effect without reward.method=finetune"
+            )
         everything = [each for path in paths for each in read_comparisons(path)]
         ours = select_part(everything, part, settings.second_model_share)
         training, validation = hold_out(ours, settings.validation_share)

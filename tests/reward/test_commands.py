@@ -36,7 +36,7 @@ def pairs(starter_questions):
                 for text in (f"{each.evidence[0].extract} [1]", "Purple goblins juggle. [1] " * 20)
             ],
             score=1,
-            source="rule",
+            source="model",
         )
         for each in starter_questions[:30]
     ]
@@ -101,10 +101,17 @@ def test_signals_are_recommended_only_for_a_reranker(reranker, tiny_encoder, tmp
 
 
 @pytest.mark.parametrize("recipe", [None, *BUILT_IN])
-def test_a_backbone_has_one_method_in_every_recipe(reranker, tiny_encoder, recipe):
-    for backbone, method in ((reranker, "signals"), (tiny_encoder, "finetune")):
+def test_no_recipe_changes_the_method(reranker, tiny_encoder, recipe, files, pairs, tmp_path):
+    ruled = [tmp_path / "ruled.jsonl"]
+    write_records(ruled[0], [each.model_copy(update={"source": "rule"}) for each in pairs])
+    for backbone, given, method in (
+        (reranker, files, "signals"),
+        (reranker, ruled + files, "signals"),
+        (reranker, ruled, "finetune"),
+        (tiny_encoder, files, "finetune"),
+    ):
         settings = reward_recipe(str(backbone), recipe, None)[1].reward
-        assert settings.for_backbone(backbone).method == method
+        assert settings.resolved_for(backbone, given).method == method
 
 
 def test_a_setting_that_the_method_ignores_is_named(webgpt, reranker, files, tmp_path):

@@ -170,10 +170,8 @@ class Plan:
 
     def reward_model(self) -> Stage:
         settings, model = self.recipe.reward, self.reward
-        if (
-            settings.for_backbone(self.recipe.reward_model or self.recipe.model).method
-            != "finetune"
-        ):
+        backbone, by_rule = self.recipe.reward_model, not self.recipe.data.comparisons
+        if settings.resolved(backbone or self.recipe.model, by_rule).method != "finetune":
             stage = Stage("reward", [self._scorers(1)], FP32 * model.parameters)
         else:
             row = min(self.answered, model.context)

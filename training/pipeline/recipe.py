@@ -94,8 +94,10 @@ class Recipe(Settings):
     @property
     def validation_settings(self) -> RewardSettings:
         """The second reward model's."""
-        method = self.evaluation.validation_method or self.reward.method
-        return self.reward.model_copy(update={"method": method})
+        if not (method := self.evaluation.validation_method):
+            return self.reward
+        unused = {} if method == "finetune" else self.reward.tuned
+        return self.reward.model_copy(update={"method": method, **unused})
 
     @property
     def baseline(self) -> RagSettings:
