@@ -1,6 +1,8 @@
 """How a reward model is trained."""
 
 from collections.abc import Sequence
+from contextlib import redirect_stderr
+from io import StringIO
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -60,7 +62,9 @@ class RewardSettings(TrainerSettings):
 
     def resolved_for(self, model: str | Path, comparisons: Sequence[Path]) -> Self:
         given = (each for path in comparisons for each in iter_comparisons(path))
-        return self.resolved(model, not self.method and all(e.source == "rule" for e in given))
+        with redirect_stderr(StringIO()):  # training reads them again, and makes its remarks then
+            by_rule = not self.method and all(each.source == "rule" for each in given)
+        return self.resolved(model, by_rule)
 
 
 RECOMMENDED = RewardSettings(method=None, checks_per_epoch=4, patience=3, ema_decay=0.99)

@@ -50,9 +50,7 @@ def train_reward(
 
     def work(folder: Path) -> None:
         if settings.method != "finetune" and settings.tuned:
-            note(
-                f"warning: reward.{min(settings.tuned)} has no effect without reward.method=finetune"
-            )
+            note(f"warning: reward.{min(settings.tuned)} has no effect on {settings.method}")
         everything = [each for path in paths for each in read_comparisons(path)]
         ours = select_part(everything, part, settings.second_model_share)
         training, validation = hold_out(ours, settings.validation_share)
