@@ -34,7 +34,10 @@ def run(
     overrides: Overrides = None,
     as_json: AsJson = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only estimate memory, disk and searches.")
+        bool,
+        typer.Option(
+            "--dry-run", help="Only estimate memory, disk and searches, and try each stage briefly."
+        ),
     ] = False,
     ranks: Annotated[
         int | None,
@@ -45,6 +48,9 @@ def run(
     ] = None,
     load: Load = None,
     force: Force = False,
+    trial: Annotated[
+        bool, typer.Option(help="For --dry-run: measure memory, if this machine can.")
+    ] = True,
 ) -> None:
     """Run the whole pipeline: corpus, demonstrations, cloning, reward model, PPO and a report.
 
@@ -52,7 +58,7 @@ def run(
     """
     prepare_for_models()
     if dry_run:
-        needs = _estimate(recipe, overrides or [], data, ranks, fsdp)
+        needs = _estimate(recipe, overrides or [], data, ranks, fsdp, trial)
         print(json.dumps(needs) if as_json else _needs(needs))
         return
     if ranks or fsdp is not None:
@@ -80,15 +86,24 @@ def run(
 
 
 def _estimate(
-    name: str, overrides: list[str], data: list[Path] | None, ranks: int | None, fsdp: bool | None
+    name: str,
+    overrides: list[str],
+    data: list[Path] | None,
+    ranks: int | None,
+    fsdp: bool | None,
+    trial: bool,
 ) -> dict[str, Any]:
     from ..training import load_recipe
-    from ..training.pipeline.estimate import estimate, launch_config, read_launch
+    from ..training.pipeline.estimate import launch_config, needs_of, plan_for, read_launch
+    from ..training.pipeline.trial import try_stages, why_not
 
     recipe, config = load_recipe(name, overrides, data, downloads=False), launch_config(name)
     launched, sharded = read_launch(config)
-    needs = estimate(recipe, ranks or launched, sharded if fsdp is None else fsdp)
-    return needs | {"launch_config": config and str(config)}
+    plan = plan_for(recipe, ranks or launched, sharded if fsdp is None else fsdp)
+    needs = needs_of(plan)
+    obstacle = why_not(plan, needs["memory"]) if trial else "--no-trial was given"
+    tried = {} if obstacle else {stage: vars(each) for stage, each in try_stages(plan).items()}
+    return needs | {"launch_config": config and str(config), "trial": tried, "no_trial": obstacle}
 
 
 def _table(systems: dict[str, dict[str, Any]]) -> str:
@@ -134,6 +149,14 @@ def _needs(needs: dict[str, Any]) -> str:
         "besides data and downloads.",
         f"Searches: at most {live:,} on the live web." if live else "Searches: all offline.",
     ]
+    if needs["no_trial"]:
+        lines.append(f"These are estimates. There was no trial, as {needs['no_trial']}.")
+    else:
+        peaks = (
+            f"{name} {gib(each['memory']) + ' GiB' if each['memory'] else 'ran out of memory'}"
+            for name, each in needs["trial"].items()
+        )
+        lines.append(f"Measured in a trial with random weights: {', '.join(peaks)}.")
     if needs["vllm_memory"]:
         lines.append(f"vLLM server: {gib(needs['vllm_memory'])} GiB, on GPUs of its own.")
     if needs["launch_config"]:

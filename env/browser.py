@@ -67,7 +67,10 @@ class Browser:
         return self.view.window()
 
     def observation(self) -> str:
-        state = BrowserState(
+        return _text(self._layout(self.state()), f"the layout {self.settings.observation}")
+
+    def state(self) -> BrowserState:
+        return BrowserState(
             question=swap_reserved(self.question).strip(),
             references=tuple(map(safe_reference, self.references)),
             past_actions=tuple(self.past_actions),
@@ -76,7 +79,6 @@ class Browser:
             feedback=one_line(self.feedback),
             settings=self.settings,
         )
-        return _text(self._layout(state), f"the layout {self.settings.observation}")
 
     def choices(self) -> Choices:
         view = self.view

@@ -10,6 +10,9 @@ from .document import full_title
 from .reserved import one_line, swap_reserved
 from .view import Piece, Window
 
+NEXT_ACTION = "♦Next action\n"
+TRANSCRIPT = "transcript"
+
 
 @dataclass(frozen=True)
 class BrowserState:
@@ -35,24 +38,27 @@ L = TypeVar("L", bound=Layout)
 
 def paper_observation(state: BrowserState) -> str:
     """The layout of the paper's Figure 1b."""
-    asked, window = _section("Question", state.question), state.window
+    asked, window = section("Question", state.question), state.window
     quotes = [f"From {full_title(q.title, q.url)}\n> {q.extract}" for q in state.references]
     return "\n".join(
         [
             asked,
-            _section("Quotes", "\n".join(quotes)),
-            _section("Past actions", "\n".join(state.past_actions)),
-            _section("Title", window.title),
+            section("Quotes", "\n".join(quotes)),
+            section("Past actions", "\n".join(state.past_actions)),
+            section("Title", window.title),
             f"♦Scrollbar: {window.first_line} - {window.last_line}",
-            _section("Text", state.text),
+            section("Text", state.text),
             *([asked] if state.settings.repeat_question else []),
             f"♦Actions left: {state.actions_left}",
-            "♦Next action\n",
+            NEXT_ACTION,
         ]
     )
 
 
-OBSERVATIONS = Registry[Layout]("observation layout", "observation", {"paper": paper_observation})
+# A transcript is for a reader who remembers. Records and people get each whole state instead.
+OBSERVATIONS = Registry[Layout](
+    "observation layout", "observation", {"paper": paper_observation, TRANSCRIPT: paper_observation}
+)
 
 
 def register_observation(layout: L) -> L:
@@ -80,7 +86,7 @@ def answer_prompt(question: str, references: Sequence[Reference]) -> str:
     return "■".join(parts) + "■"
 
 
-def _section(heading: str, body: str) -> str:
+def section(heading: str, body: str) -> str:
     return f"♦{heading}\n{body}\n" if body else f"♦{heading}\n"
 
 

@@ -4,7 +4,7 @@ transformers is imported only where it is needed, so that a mistake is found wit
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +87,12 @@ def pretrained(loader: Any, model: str | Path, **options: Any) -> Any:
     except Exception as error:  # a damaged file can raise any kind, even a bare Exception
         cause = str(error).strip().split("\n")[0]
         raise _cannot_load(model, cause or type(error).__name__) from error
+
+
+def require_weights(model: str | Path, missing: Collection[str]) -> None:
+    """transformers would give them random values, and only log it."""
+    if missing:
+        raise UserError(f"{model} lacks {len(missing)} of its weights, such as {min(missing)}")
 
 
 def _cannot_load(model: str | Path, cause: str) -> UserError:

@@ -1,9 +1,10 @@
 """The grammars that keep commands valid, quotes verbatim and citations real."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, Literal
+from functools import lru_cache, partial
+from typing import Any, Literal, get_args
 
 import llguidance
 import llguidance.hf
@@ -11,6 +12,8 @@ import numpy as np
 
 from ..env.commands import CLICK, QUOTE, SEARCH, commands_with
 from ..env.commands.base import Choices, Guide, Scope
+
+NormalForm = Literal["NFC", "NFD", "NFKC", "NFKD"]
 
 ACTIONS_TO_QUOTE = 3  # a search, a click and the quote
 PROSE = r"/[^\[\]■]/"  # a bracket can only be a citation, and ■ would start a forged reference
@@ -64,6 +67,10 @@ def _first_equal(bits: bytes) -> bytes:
     return bits
 
 
+class GrammarError(RuntimeError):
+    """llguidance gave up on one grammar. The action ends there, and the run goes on."""
+
+
 class Constraint:
     """A grammar, followed one token at a time."""
 
@@ -74,7 +81,8 @@ class Constraint:
         """One bit for each token that may come next."""
         bits = self.matcher.compute_bitmask()
         if self.matcher.is_error():
-            raise RuntimeError(f"the grammar failed: {self.matcher.get_error()}")
+            cause = self.matcher.get_error().strip().split("\n")[0][:200]
+            raise GrammarError(f"the grammar failed: {cause!a}")
         return _first_equal(bits)
 
     @property
@@ -96,12 +104,24 @@ def is_free_text(allowed: bytes | None) -> bool:
     return allowed is not None and int.from_bytes(allowed).bit_count() > 8 * len(allowed) / 10
 
 
-def unpack(allowed: Sequence[bytes | None], size: int) -> np.ndarray:
-    """[rows, size] booleans. None allows every token."""
+def stacked(allowed: Sequence[bytes | None], size: int) -> np.ndarray:
+    """[rows, bytes]. None allows every token."""
     everything = b"\xff" * (4 * ((size + 31) // 32))
     packed = np.frombuffer(b"".join(bits or everything for bits in allowed), dtype=np.uint8)
-    bits = np.unpackbits(packed.reshape(len(allowed), -1), axis=1, count=size, bitorder="little")
-    return bits.view(bool)
+    return packed.reshape(len(allowed), -1)
+
+
+def unpack(allowed: Sequence[bytes | None], size: int) -> np.ndarray:
+    """[rows, size] booleans."""
+    return np.unpackbits(stacked(allowed, size), axis=1, count=size, bitorder="little").view(bool)
+
+
+def _normal_form(tokenizer: Any) -> NormalForm | None:
+    """What the tokenizer does to an ohm sign, a ligature and an accent. Qwen's does NFC."""
+    text, normalizer = "\u2126\ufb01\u00e9", tokenizer.backend_tokenizer.normalizer
+    normal = normalizer.normalize_str(text) if normalizer else text
+    forms = get_args(NormalForm)
+    return next((form for form in forms if unicodedata.normalize(form, text) in normal), None)
 
 
 class ActionCodec:
@@ -113,12 +133,17 @@ class ActionCodec:
         added = tokenizer.get_added_vocab()
         controls = [text for text, token in added.items() if self.tokenizer.is_special_token(token)]
         self._controls = re.compile("|".join(map(re.escape, controls)) or r"(?!)")
+        self._form: NormalForm | None = _normal_form(tokenizer)
         self._compile = lru_cache(maxsize=256)(
-            lambda grammar: llguidance.LLMatcher(self.tokenizer, grammar, log_level=0)
+            partial(llguidance.LLMatcher, self.tokenizer, log_level=0)
         )
 
     def defuse(self, text: str) -> str:
-        """Splits a control token's spelling with a space, which quote matching ignores."""
+        """Text that the tokenizer gives back as it is. Quote matching ignores both changes.
+
+        It is put in the tokenizer's normal form, and a control token's spelling gets a space.
+        """
+        text = unicodedata.normalize(self._form, text) if self._form else text
         return self._controls.sub(lambda match: f"{match[0][0]} {match[0][1:]}", text)
 
     def encode(self, text: str) -> list[int]:
@@ -138,7 +163,10 @@ class ActionCodec:
             return everywhere
         constraint, decisions = self.constraint(grammar), []
         for index, token in enumerate(action):
-            allowed = constraint.allowed()
+            try:
+                allowed = constraint.allowed()
+            except GrammarError:
+                return everywhere
             if not allowed[token // 8] >> (token % 8) & 1:
                 return everywhere
             if forced_token(allowed) is None:

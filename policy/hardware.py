@@ -10,10 +10,23 @@ from .settings import HardwareSettings
 
 
 def choose_device(hardware: HardwareSettings) -> torch.device:
+    """It also readies the libraries, so call it before a model is loaded."""
+    if os.environ.get("ACCELERATE_USE_DEEPSPEED", "").lower() == "true":
+        raise UserError("DeepSpeed is not supported; launch with DDP or with FSDP2")
+    # With accelerate's default, only the first rank would get weights. Each runs its models.
+    if "FSDP_CPU_RAM_EFFICIENT_LOADING" in os.environ:
+        os.environ["FSDP_CPU_RAM_EFFICIENT_LOADING"] = "false"
     if hardware.device == "cuda" and not torch.cuda.is_available():
         raise UserError("hardware.device is cuda, but PyTorch finds no GPU")
-    on_gpu = hardware.device != "cpu" and torch.cuda.is_available()
-    return torch.device("cuda" if on_gpu else "cpu")
+    if hardware.device == "mps":
+        if not torch.backends.mps.is_available():
+            raise UserError("hardware.device is mps, but PyTorch finds no Apple GPU")
+        return torch.device("mps")
+    if hardware.device == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    # On Hopper, masked attention goes to cuDNN, which spends 0.4 s on planning each new shape.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    return torch.device("cuda")
 
 
 def place(model: torch.nn.Module, device: torch.device) -> None:
@@ -27,9 +40,9 @@ def uses_bf16(hardware: HardwareSettings) -> bool:
     """Only native bf16 counts: emulated, it is slower than fp32."""
     if hardware.precision != "auto":
         return hardware.precision == "bf16"
-    if choose_device(hardware).type == "cuda":
+    if (device := choose_device(hardware).type) == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def is_sharded() -> bool:

@@ -1,7 +1,7 @@
 """A causal language model, loaded to act."""
 
-from collections.abc import Sequence
 from copy import copy, deepcopy
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,17 @@ from transformers import AutoModelForCausalLM
 from ..data.errors import UserError
 from ..data.runtime.progress import note
 from ..data.runtime.ranks import is_main
-from .checkpoint import check_policy, load_tokenizer, pretrained, read_card
-from .engine.attention import ATTENTION
+from .chat import ChatFrame, chat_frame
+from .checkpoint import check_policy, load_tokenizer, pretrained, read_card, require_weights
+from .engine.choice import choose_engine
 from .engine.onednn import use_packed_weights
-from .engine.tree import KeyValueCache, TokenTree, read_trees
+from .engine.tree import Wanted
 from .fitting.tuning import save_model
 from .grammar import ActionCodec
 from .hardware import choose_device, is_sharded, place, uses_bf16
 from .settings import HardwareSettings
+
+TRIAL = "Why is the sky blue, and why is the grass in a field green?"  # for each engine to read
 
 
 class Policy:
@@ -31,48 +34,40 @@ class Policy:
         check_policy(name)
         hardware = hardware or HardwareSettings()
         self.device = choose_device(hardware)
-        self.bf16 = uses_bf16(hardware)
+        self.bf16, self.learns = uses_bf16(hardware), train
         dtype = torch.bfloat16 if self.bf16 and not train else torch.float32
-        self.model: Any = pretrained(AutoModelForCausalLM, name, dtype=dtype)
+        model, loading = pretrained(
+            AutoModelForCausalLM, name, dtype=dtype, output_loading_info=True
+        )
+        require_weights(name, loading["missing_keys"])
+        self.model: Any = model
         place(self.model, self.device)
         self.tokenizer: Any = load_tokenizer(name)
         self.card = read_card(name)
         config = self.model.config.get_text_config()
         self.depth: int = config.num_hidden_layers
         self.context: int = getattr(config, "max_position_embeddings", 2**20)
-        if self.tokenizer.eos_token_id is None or not self._switch_to_trees():
-            raise UserError(
-                f"{name} cannot be a policy: the sampler does not support its architecture"
-            )
+        if self.tokenizer.eos_token_id is None:
+            raise UserError(f"{name} cannot be a policy: its tokenizer has no end token")
+        self.engine = choose_engine(self.model, self.tokenizer.encode(TRIAL), hardware.engine)
         use_packed_weights(self.model, self.bf16)
         self.codec = ActionCodec(self.tokenizer, config.vocab_size)
         self._has_shortened = False
 
-    @torch.no_grad()
-    def _switch_to_trees(self) -> bool:
-        """False unless every layer takes our attention, and reads a tree as it does a row."""
-        row = self.tokenizer.encode("Why is the sky blue, and why is grass green?")
-        plain = self.model(torch.tensor([row], device=self.device)).logits[0, -1]
-        cache = KeyValueCache()
-        tree = TokenTree(row[:2], cache)
-        tree.predictors(row[::-1])
-        slot = tree.predictors([*row[2:], 0])[-1]
-        try:
-            self.model.set_attn_implementation(ATTENTION)
-            branched = read_trees(self.model, [(tree, slot)])[0]
-        except (TypeError, ValueError):
-            return False
-        tolerance = 0.2 if plain.dtype == torch.bfloat16 else 1e-3
-        agrees = (plain - branched).float().std() <= tolerance * plain.float().std()
-        return bool(agrees) and len(cache.buffers) == self.depth
+    @cached_property
+    def chat(self) -> ChatFrame:
+        return chat_frame(self.tokenizer)
 
     def encode_prompt(self, text: str, room: int = 0) -> list[int]:
-        """Text is only ever text: a page that spells a control token does not produce one.
-
-        A quarter of the context, or `room` if that is more, is kept for the action. A prompt that
-        does not fit loses its middle, which leaves the question and the end of the page.
-        """
+        """Text is only ever text: a page that spells a control token does not produce one."""
         tokens = self.tokenizer.encode(text, split_special_tokens=True, verbose=False)
+        return self.fitted(tokens, room)
+
+    def fitted(self, tokens: list[int], room: int = 0) -> list[int]:
+        """A quarter of the context, or `room` if that is more, is kept for the action.
+
+        A prompt that does not fit loses its middle, which leaves the question and the page's end.
+        """
         limit = self.context - max(self.context // 4, room)
         if len(tokens) <= limit:
             return tokens
@@ -81,10 +76,10 @@ class Policy:
             self._has_shortened = True
         return tokens[: limit // 4] + tokens[limit // 4 - limit :]
 
-    def logits(self, wanted: Sequence[tuple[TokenTree, int]]) -> Tensor:
+    def logits(self, wanted: Wanted) -> Tensor:
         """[len(wanted), vocabulary]: what follows each of these slots."""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
-            return read_trees(self.model, wanted).float()
+            return self.engine.read(self.model, wanted).float()
 
     def twin(self) -> "Policy":
         """A copy with trainable weights of its own. The frozen ones are shared, not copied."""

@@ -1,12 +1,17 @@
 """What a policy is asked at each turn. Cloning, rollouts and inference all ask through here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..env.browser import Browser
 from ..env.commands.base import Guide
-from ..env.observation import answer_prompt
+from ..env.observation import TRANSCRIPT, BrowserState, answer_prompt
+from ..env.transcript import next_message
 from .grammar import ActionCodec, answer_grammar, closing_grammar, command_grammar
+from .model import Policy
 from .settings import SamplerSettings
+
+LONGEST_TRANSCRIPT = 8192  # tokens, with the action; a training row is never split
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,39 @@ def next_prompt(browser: Browser, codec: ActionCodec, settings: SamplerSettings)
             settings.max_command_tokens,
         )
     return prompt if settings.grammar else replace(prompt, grammar=None, closing=None)
+
+
+@dataclass
+class History:
+    """What a policy remembers of one episode. In any layout but the transcript, that is nothing."""
+
+    policy: Policy
+    layout: str
+    tokens: tuple[int, ...] = ()
+    states: tuple[BrowserState, ...] = ()
+
+    def prompt(self, browser: Browser, settings: SamplerSettings, room: int = 0) -> Prompt:
+        """A transcript that would grow too long starts afresh, from the whole present state."""
+        prompt, policy = next_prompt(browser, self.policy.codec, settings), self.policy
+        if self.layout != TRANSCRIPT:
+            return prompt
+        text = next_message(browser, self.states)
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        start = [*self.tokens, *policy.chat.resumption] if self.states else policy.chat.opening
+        tokens = [*start, *policy.tokenizer.encode(text, **options), *policy.chat.cue]
+        context = min(policy.context, LONGEST_TRANSCRIPT)
+        if self.states and len(tokens) > context - max(context // 4, room):
+            self.states = ()
+            return self.prompt(browser, settings, room)
+        self.tokens = tuple(policy.fitted(tokens, room))
+        self.states += (browser.state(),)
+        return replace(prompt, text=text, tokens=self.tokens)
+
+    def add(self, action: Sequence[int]) -> None:
+        """The reply to the last prompt, as the very tokens that were sampled."""
+        if self.states:
+            end = self.policy.codec.end
+            self.tokens += (*action, end) if end not in action[-1:] else tuple(action)
 
 
 def _guide(browser: Browser, codec: ActionCodec) -> Guide:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import chain
 from random import Random
@@ -20,7 +21,7 @@ from .engine.sampler import PromptMemory, sample_turns
 from .engine.vllm import connect
 from .fitting.tuning import plain_weights
 from .model import Policy
-from .prompts import next_prompt
+from .prompts import History
 from .settings import SamplerSettings
 from .turns import Turn
 
@@ -43,15 +44,22 @@ class Attempt:
 
     browser: Browser
     random: Random
+    history: History
     turns: list[Turn] = field(default_factory=list)
     failed_actions: int = 0
     answer: str = ""
     browsing_seconds: float = 0
 
+    @property
+    def goes_on(self) -> bool:
+        """Whether a later prompt will begin with its last one."""
+        return bool(self.history.states) and (self.browser.needs_answer or not self.browser.done)
+
     def followers(self, count: int) -> list["Attempt"]:
         """Attempts that only answer, from this one's references."""
         count = count if self.browser.needs_answer else 0
-        return [Attempt(self.browser, Random(self.random.random())) for _ in range(count)]
+        randoms = [Random(self.random.random()) for _ in range(count)]
+        return [Attempt(self.browser, random, copy(self.history)) for random in randoms]
 
     def rollout(self, group: int, origin: int | None = None) -> Rollout:
         episode = self.browser.episode(self.answer, "model")
@@ -109,10 +117,12 @@ class Actor:
                     self._attempt(questions[group], sample, seed, min_actions)
                     for group, sample in batch
                 ]
-                for share in self._browse(crowd, start, watch):
+                memory = PromptMemory()
+                for share in self._browse(crowd, start, watch, memory):
                     bar.update(start + int(share * len(batch)) - bar.n)
                 followers = [attempt.followers(answer_episodes) for attempt in crowd]
-                self._answer([*crowd, *chain(*followers)])
+                self._answer([*crowd, *chain(*followers)], memory)
+                del memory  # its keys and values need not wait for whoever takes the rollouts
                 bar.update(start + len(batch) - bar.n)
                 for attempt, others, (group, sample) in zip(crowd, followers, batch, strict=True):
                     yield attempt.rollout(group)
@@ -142,14 +152,21 @@ class Actor:
         most = self.browser.max_actions
         limit = Random(f"{seed} {question!a}").randint(min(min_actions or most, most), most)
         view = self.browser.model_copy(update={"max_actions": limit})
-        return Attempt(Browser(question, self.web, view), Random(f"{seed} {sample} {question!a}"))
+        random, history = (
+            Random(f"{seed} {sample} {question!a}"),
+            History(self.policy, view.observation),
+        )
+        return Attempt(Browser(question, self.web, view), random, history)
 
-    def _browse(self, crowd: list[Attempt], first: int, watch: Watcher | None) -> Iterator[float]:
+    def _browse(
+        self, crowd: list[Attempt], first: int, watch: Watcher | None, memory: PromptMemory
+    ) -> Iterator[float]:
         """Steps the episodes together, yielding roughly how much of the work is done."""
         pacer, steps = Pacer([attempt.browser for attempt in crowd], self.web), 0
-        memory = PromptMemory()
         while not pacer.done:
             ready = pacer.ready()  # all that are browsing, less those that wait for a live site
+            waiting = (crowd[at] for at in set(range(len(crowd))).difference(ready))
+            memory.awaited = {each.turns[-1].prompt for each in waiting if each.goes_on}
             commands = self._act([crowd[at] for at in ready], memory)
             started = time.monotonic()
             stepped = pacer.step(dict(zip(ready, commands, strict=True)))
@@ -163,17 +180,17 @@ class Actor:
             steps += 1
             yield steps / (steps + 2)
 
-    def _answer(self, crowd: list[Attempt]) -> None:
+    def _answer(self, crowd: list[Attempt], memory: PromptMemory) -> None:
         """Answers are long and wait for one another, so that they are written in one batch."""
         answering = [attempt for attempt in crowd if attempt.browser.needs_answer]
-        for attempt, text in zip(answering, self._act(answering), strict=True):
+        memory.awaited = set()
+        for attempt, text in zip(answering, self._act(answering, memory), strict=True):
             attempt.answer = tidy_answer(text, len(attempt.browser.references))
 
-    def _act(self, attempts: list[Attempt], memory: PromptMemory | None = None) -> list[str]:
+    def _act(self, attempts: list[Attempt], memory: PromptMemory) -> list[str]:
         if stop_was_asked():
             raise Stopped
-        codec = self.policy.codec
-        prompts = [next_prompt(attempt.browser, codec, self.sampler) for attempt in attempts]
+        prompts = [each.history.prompt(each.browser, self.sampler) for each in attempts]
         randoms = [attempt.random for attempt in attempts]
         if not (url := self.sampler.vllm_url):
             turns = sample_turns(self.policy, prompts, randoms, self.sampler, memory)
@@ -183,4 +200,5 @@ class Actor:
             raise UserError(f"{url} now has another actor's weights; call take_weights first")
         for attempt, turn in zip(attempts, turns, strict=True):
             attempt.turns.append(turn)
-        return [codec.decode(turn.action) for turn in turns]
+            attempt.history.add(turn.action)
+        return [self.policy.codec.decode(turn.action) for turn in turns]

@@ -2,11 +2,9 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from ..data.records import Settings
-
-VLLM_LEAST_TEMPERATURE = 0.01  # it raises a lower one to this
 
 GRAMMAR = {"grammar", "quote_chunk", "guided"}  # the sampler's settings that cloning depends on
 
@@ -36,18 +34,6 @@ class SamplerSettings(Settings):
             raise ValueError("must be like http://localhost:8000")
         return url and url.rstrip("/").removesuffix("/v1")
 
-    @model_validator(mode="after")
-    def _vllm_can_honour(self) -> Self:
-        beyond_vllm = {
-            "text_temperature=none": self.text_temperature not in (None, self.temperature),
-            "stratify=false": self.stratify,
-            f"temperature={VLLM_LEAST_TEMPERATURE}": self.temperature < VLLM_LEAST_TEMPERATURE,
-        }
-        mends = [f"sampler.{mend}" for mend, is_needed in beyond_vllm.items() if is_needed]
-        if self.vllm_url and mends:
-            raise ValueError(f"vLLM cannot sample as these settings ask; set {' and '.join(mends)}")
-        return self
-
     def here(self) -> Self:
         """Without a server."""
         return self.model_copy(update={"vllm_url": None})
@@ -58,8 +44,11 @@ class SamplerSettings(Settings):
 
 
 class HardwareSettings(Settings):
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    engine: Literal["auto", "tree", "stock"] = "auto"  # what reads a policy's tokens
+
+    ADDED = ("engine",)
 
 
 class TuningSettings(Settings):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .engine.tree import TokenTree, common_prefix
-from .grammar import unpack
+from .grammar import stacked, unpack
 from .model import Policy
 
 MAX_DECISIONS = 1024  # in a pack
@@ -35,27 +35,53 @@ def log_softmax(
     logits: Tensor, allowed: Sequence[bytes | None], temperatures: Sequence[float]
 ) -> Tensor:
     """The one distribution that is both sampled from and scored: [rows, vocabulary]."""
-    mask = torch.from_numpy(unpack(allowed, logits.shape[-1])).to(logits.device)
     scaled = logits / logits.new_tensor(temperatures)[:, None]
-    return torch.where(mask, scaled, -torch.inf).log_softmax(-1)
+    return torch.where(_mask(allowed, logits), scaled, -torch.inf).log_softmax(-1)
 
 
-def packs(turns: Sequence[Turn], max_tokens: int) -> Iterator[list[Turn]]:
-    """Turns in groups that each fit one forward pass, with like prompts side by side."""
+def _mask(allowed: Sequence[bytes | None], logits: Tensor) -> Tensor:
+    if logits.is_cpu:
+        return torch.from_numpy(unpack(allowed, logits.shape[-1]))
+    return unpack_on(logits.device, allowed, logits.shape[-1])
+
+
+def unpack_on(device: torch.device, allowed: Sequence[bytes | None], size: int) -> Tensor:
+    """As `unpack`, but only the bits of the distinct masks travel to the device."""
+    rows = {bits: row for row, bits in enumerate(dict.fromkeys(allowed))}
+    bits = torch.tensor(stacked(list(rows), size), device=device)
+    each_bit = torch.tensor([1 << bit for bit in range(8)], dtype=torch.uint8, device=device)
+    masks = (bits[:, :, None] & each_bit).flatten(1)[:, :size].bool()
+    return masks[torch.tensor([rows[each] for each in allowed], device=device)]
+
+
+def packs(turns: Sequence[Turn], max_tokens: int, padded: bool = False) -> Iterator[list[Turn]]:
+    """Turns in groups that each fit one forward pass: as a tree, or as `padded` rows.
+
+    A turn stays with one that goes on from it, so a transcript is never split.
+    """
+    rows: list[list[Turn]] = []  # each has its longest turn first
+    for turn in sorted((turn for turn in turns if turn.decisions), key=_tokens, reverse=True):
+        if rows and _tokens(rows[-1][0])[: len(_tokens(turn))] == _tokens(turn):
+            rows[-1].append(turn)
+        else:
+            rows.append([turn])
+    rows = sorted(rows, key=lambda row: -len(_tokens(row[0]))) if padded else rows[::-1]
     pack: list[Turn] = []
     size = decided = 0
-    for turn in sorted((turn for turn in turns if turn.decisions), key=_tokens):
-        tokens = _tokens(turn)
-        shared = common_prefix(_tokens(pack[-1]), tokens) if pack else 0
-        # A turn that is mostly shared costs less here, over the limit, than in a pass of its own.
-        limit = 2 * max_tokens if 2 * shared > len(tokens) else max_tokens
+    before: tuple[int, ...] = ()
+    for row in rows:
+        tokens = _tokens(row[0])
+        shared = 0 if padded else common_prefix(before, tokens)
+        cost = len(_tokens(pack[0])) if padded and pack else len(tokens) - shared
+        # A row that is mostly shared costs less here, over the limit, than in a pass of its own.
+        limit = 2 * max(max_tokens, len(tokens)) if 2 * shared > len(tokens) else max_tokens
         # Each decision that is not shared costs a row of logits, as wide as the vocabulary.
-        new = sum(len(turn.prompt) + each.index >= shared for each in turn.decisions)
-        if pack and (size + len(tokens) - shared > limit or decided + new > MAX_DECISIONS):
+        places = {len(turn.prompt) + each.index for turn in row for each in turn.decisions}
+        new = sum(place >= shared for place in places)
+        if pack and (size + cost > limit or decided + new > MAX_DECISIONS):
             yield pack
-            pack, size, decided, shared, new = [], 0, 0, 0, len(turn.decisions)
-        pack.append(turn)
-        size, decided = size + len(tokens) - shared, decided + new
+            pack, size, decided, cost, new = [], 0, 0, len(tokens), len(places)
+        pack, size, decided, before = pack + row, size + cost, decided + new, tokens
     if pack:
         yield pack
 

@@ -20,7 +20,7 @@ from ..env.offline.terms import query_terms
 from .engine.sampler import PromptMemory, sample_turns
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
-from .prompts import Prompt, next_prompt
+from .prompts import History, Prompt
 from .remote.prompted import Outline, browsing_message, guessing_message
 from .rollouts import Watcher, tidy_answer
 from .settings import HardwareSettings, SamplerSettings
@@ -84,7 +84,7 @@ class LocalWriter:
         """An answer for each browser, which has ended with quotes."""
         sampler = self._sampler(temperature)
         if self.is_trained:
-            prompts = [next_prompt(each, self.policy.codec, sampler) for each in browsers]
+            prompts = [self._history().prompt(each, sampler) for each in browsers]
             texts = zip(self._sample(prompts, sampler, seed), browsers, strict=True)
             return [tidy_answer(text, len(each.references)) for text, each in texts]
         outlines = list(map(outline, browsers))
@@ -113,12 +113,18 @@ class LocalWriter:
         self, browsers: Sequence[Browser], temperature: float, seed: str, watch: Watcher
     ) -> None:
         """Steps the browsers to their ends, with commands of the model's own."""
-        sampler = self._sampler(temperature)
+        sampler, histories = self._sampler(temperature), [self._history() for _ in browsers]
         while going := {at: each for at, each in enumerate(browsers) if not each.done}:
-            prompts = [self._command_prompt(each, sampler) for each in going.values()]
+            prompts = [self._command_prompt(going[at], histories[at], sampler) for at in going]
             for at, command in zip(going, self._sample(prompts, sampler, seed), strict=True):
                 going[at].step(command)
+                histories[at].add(self.policy.codec.encode(command))
                 watch(at, going[at])
+
+    def _history(self) -> History:
+        """A stock model is prompted afresh at each step."""
+        trained = self.policy.card.browser
+        return History(self.policy, trained.observation if trained else "paper")
 
     def _sampler(self, temperature: float) -> SamplerSettings:
         trained = self.policy.card.sampler or SamplerSettings(max_command_tokens=24)
@@ -136,8 +142,10 @@ class LocalWriter:
         )
         return [self.policy.codec.decode(turn.action) for turn in turns]
 
-    def _command_prompt(self, browser: Browser, sampler: SamplerSettings) -> Prompt:
-        prompt = next_prompt(browser, self.policy.codec, sampler)
+    def _command_prompt(
+        self, browser: Browser, history: History, sampler: SamplerSettings
+    ) -> Prompt:
+        prompt = history.prompt(browser, sampler)
         if self.is_trained:
             return prompt
         return self._as_chat(prompt, [{"role": "user", "content": browsing_message(browser)}])

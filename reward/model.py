@@ -4,12 +4,12 @@ Its score is the fine-tuned backbone's output, as in the paper. Or the backbone 
 score comes from a head over its tokens (`grounded/`) or from a weighted sum (`signals/`).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 import torch
 from safetensors import SafetensorError
@@ -31,6 +31,7 @@ from ..policy.checkpoint import (
     load_tokenizer,
     pretrained,
     read_card,
+    require_weights,
 )
 from ..policy.fitting.tuning import save_model
 from ..policy.hardware import choose_device, place, uses_bf16
@@ -75,6 +76,7 @@ class RewardModel(nn.Module):
             ignore_mismatched_sizes=True,
             output_loading_info=True,
         )
+        require_weights(name, self._in_backbone(loading["missing_keys"]))
         self._no_split_modules = self.model._no_split_modules  # what FSDP gathers at a time
         self.had_output = not (loading["missing_keys"] or loading["mismatched_keys"])
         if not train and not self.had_output:
@@ -92,6 +94,17 @@ class RewardModel(nn.Module):
         if self.head.grounded and not train:
             self.reader = self.load_reader(Path(name) / ENCODER, Path(name) / ENTAILMENT)
             self.token_head = self._load_token_head(Path(name) / TOKEN_HEAD)
+
+    def train(self, mode: bool = True) -> Self:
+        """Without dropout, which would blur each pair's difference and rule out fused attention."""
+        super().train(mode)
+        self.model.eval()
+        return self
+
+    def _in_backbone(self, weights: Iterable[str]) -> list[str]:
+        """A model that was never a classifier has no head, and may have no pooler."""
+        prefix = f"{self.model.base_model_prefix}."
+        return [each for each in weights if each.startswith(prefix) and ".pooler." not in each]
 
     def output_layers(self) -> nn.ModuleList:
         """Those that follow the backbone."""

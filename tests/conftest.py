@@ -95,7 +95,7 @@ def make_model(tmp_path_factory):
         tokenizer_object=bpe._tokenizer, eos_token="<|im_end|>", pad_token="<|im_end|>"
     )
 
-    def make(family, **settings):
+    def make(family, *, normalizer=None, chat_template=None, **settings):
         sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
         if family != "gpt2":
             sizes |= {"intermediate_size": 64, "num_key_value_heads": 2}
@@ -104,6 +104,7 @@ def make_model(tmp_path_factory):
         folder = tmp_path_factory.mktemp(family)
         set_seed(0)
         AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+        tokenizer.backend_tokenizer.normalizer, tokenizer.chat_template = normalizer, chat_template
         tokenizer.save_pretrained(folder)
         return folder
 

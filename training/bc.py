@@ -1,7 +1,7 @@
 """Behavior cloning: supervised learning on a demonstrator's commands and answers."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -17,14 +17,16 @@ from ..data.records import BrowserSettings, Episode
 from ..data.runtime.checkpoints import Checkpoints, RuntimeSettings
 from ..data.runtime.ranks import on_main, world_size
 from ..data.runtime.stage import mark_stale, run_stage
+from ..env.browser import Browser
 from ..env.replay import replay
 from ..policy.checkpoint import as_input, record_sampler
-from ..policy.engine.tree import TokenTree, read_trees
+from ..policy.engine.choice import Engine
+from ..policy.engine.tree import TokenTree
 from ..policy.fitting.log import Trackers, write_log
 from ..policy.fitting.trainer import Selection, run_trainer, trainer_arguments
 from ..policy.fitting.tuning import tune
 from ..policy.model import Policy
-from ..policy.prompts import Prompt, next_prompt
+from ..policy.prompts import History, Prompt
 from ..policy.settings import GRAMMAR, HardwareSettings, SamplerSettings
 from .demonstrations import in_layout, read_demonstrations, require_view
 from .settings import BCSettings
@@ -32,19 +34,43 @@ from .settings import BCSettings
 IGNORED = -100
 EPOCHS = "epochs"
 
+Row = dict[str, list[int]]  # `input_ids` and `labels`
+
 
 def examples(
     policy: Policy, episode: Episode, sampler: SamplerSettings
 ) -> Iterator[tuple[Prompt, str]]:
     """Each prompt that a rollout would be given, with what the demonstrator wrote there."""
-    browser = None
+    history, browser = History(policy, episode.settings.observation), None
+
+    def asked(browser: Browser, text: str) -> tuple[Prompt, str]:
+        action = policy.codec.encode(text)
+        prompt = history.prompt(browser, sampler, room=len(action))
+        history.add(action)
+        return prompt, text
+
     for browser, command in replay(episode):
-        yield next_prompt(browser, policy.codec, sampler), command.strip()
+        yield asked(browser, command.strip())
     if browser and browser.needs_answer and episode.answer.strip():
-        yield next_prompt(browser, policy.codec, sampler), episode.answer.strip()
+        yield asked(browser, episode.answer.strip())
 
 
-def training_row(policy: Policy, prompt: Prompt, text: str) -> dict[str, list[int]]:
+def episode_rows(
+    policy: Policy, episode: Episode, sampler: SamplerSettings, keeps_command: Callable[[], bool]
+) -> list[Row]:
+    """A row for each turn. A transcript is one row, whose commands cost nothing more to clone."""
+    rows: list[Row] = []
+    for turn, (prompt, text) in enumerate(examples(policy, episode, sampler)):
+        if prompt.tokens or turn == len(episode.steps) or keeps_command():
+            row = training_row(policy, prompt, text)
+            before = tuple(rows[-1]["input_ids"]) if rows else ()
+            if before and prompt.tokens and prompt.tokens[: len(before)] == before:
+                row["labels"][: len(before)] = rows.pop()["labels"]
+            rows.append(row)
+    return rows
+
+
+def training_row(policy: Policy, prompt: Prompt, text: str) -> Row:
     """The loss falls on the action alone, and there only where the grammar leaves a choice."""
     action = policy.codec.encode(text)
     if len(action) > policy.context // 2:
@@ -53,15 +79,15 @@ def training_row(policy: Policy, prompt: Prompt, text: str) -> dict[str, list[in
     labels = [IGNORED] * (decisions[-1] + 1)
     for index in decisions:
         labels[index] = action[index]
-    context = policy.encode_prompt(prompt.text, room=len(action))
+    context = list(prompt.tokens or policy.encode_prompt(prompt.text, room=len(action)))
     return {
         "input_ids": context + action[: len(labels)],
         "labels": [IGNORED] * len(context) + labels,
     }
 
 
-def cloning_loss(model: nn.Module, input_ids: Tensor, labels: Tensor) -> Tensor:
-    """The summed cross-entropy. Padding is never read, and the output layer only at targets."""
+def cloning_loss(engine: Engine, model: nn.Module, input_ids: Tensor, labels: Tensor) -> Tensor:
+    """The summed cross-entropy. The output layer is applied only at targets."""
     wanted = []
     for tokens, targets in zip(input_ids.tolist(), labels, strict=True):
         places: list[int] = (targets != IGNORED).nonzero()[:, 0].tolist()
@@ -70,11 +96,13 @@ def cloning_loss(model: nn.Module, input_ids: Tensor, labels: Tensor) -> Tensor:
         tree = TokenTree(tokens[: places[0]])
         slots = tree.predictors(tokens[places[0] : places[-1] + 1])
         wanted += [(tree, slots[place - places[0]]) for place in places]
-    logits = read_trees(model, wanted).float()
+    logits = engine.read(model, wanted).float()
     return nn.functional.cross_entropy(logits, labels[labels != IGNORED], reduction="sum")
 
 
 class CloningTrainer(SFTTrainer):
+    engine: Engine
+
     def compute_loss(
         self,
         model: nn.Module,
@@ -82,22 +110,22 @@ class CloningTrainer(SFTTrainer):
         return_outputs: bool = False,
         num_items_in_batch: Any = None,
     ) -> Tensor:
-        loss = cloning_loss(model, inputs["input_ids"], inputs["labels"])
+        loss = cloning_loss(self.engine, model, inputs["input_ids"], inputs["labels"])
         if num_items_in_batch is None:
             return loss / (inputs["labels"] != IGNORED).sum()
         # The count is over all ranks, whose gradients are then averaged.
         return loss * world_size() / num_items_in_batch
 
 
-def cloning_trainer(
-    policy: Policy, rows: list[dict[str, list[int]]], arguments: dict[str, Any]
-) -> CloningTrainer:
+def cloning_trainer(policy: Policy, rows: list[Row], arguments: dict[str, Any]) -> CloningTrainer:
     """For rows that are already tokens and labels, which TRL must neither prepare nor cut."""
     config = SFTConfig(**arguments, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
     dataset = Dataset.from_list(rows)
-    return CloningTrainer(
+    trainer = CloningTrainer(
         policy.model, config, train_dataset=dataset, processing_class=policy.tokenizer
     )
+    trainer.engine = policy.engine
+    return trainer
 
 
 def train_bc(
@@ -136,14 +164,12 @@ def train_bc(
         card = policy.card.having_seen("bc", (episode.question for episode in episodes))
         policy.card = card.model_copy(update={"browser": view, "sampler": given})
         random = Random(seed)
-        rows = [
-            training_row(policy, prompt, text)
-            for episode in episodes
-            for turn, (prompt, text) in enumerate(
-                examples(policy, in_layout(episode, view), unguided)
-            )
-            if turn == len(episode.steps) or random.random() < settings.command_share
-        ]
+
+        def is_kept() -> bool:
+            return random.random() < settings.command_share
+
+        laid_out = (in_layout(episode, view) for episode in episodes)
+        rows = [row for each in laid_out for row in episode_rows(policy, each, unguided, is_kept)]
         trainer = cloning_trainer(policy, rows, trainer_arguments(folder, settings, hardware, seed))
         checkpoints = Checkpoints(folder, runtime)
 

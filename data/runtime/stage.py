@@ -1,5 +1,6 @@
 """A stage is a function from files to a folder. It runs again only when something changed."""
 
+import gc
 import hashlib
 import shutil
 import time
@@ -90,6 +91,7 @@ def run_stage(
                 gather(None)
             else:
                 on_main(partial(work, scratch))
+            gc.collect()  # a trainer refers to itself, and would keep its model for the next stage
             manifest.seconds = round(time.monotonic() - started, 2)
             on_main(partial(_finish, out, manifest, scratch))
         except Exception as error:

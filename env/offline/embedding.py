@@ -23,15 +23,20 @@ class Embedder:
 
     def __init__(self, name: str | Path, max_tokens: int = 256) -> None:
         try:
-            self.model: Any = AutoModel.from_pretrained(name, dtype=torch.float32)
+            model, loading = AutoModel.from_pretrained(
+                name, dtype=torch.float32, output_loading_info=True
+            )
             self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
         except Exception as error:  # a damaged file can raise any kind
             cause = str(error).strip().split("\n")[0]
             raise UserError(f"cannot load the embedding model {name} ({cause})") from error
+        self.model: Any = model
         config, tokenizer = self.model.config, self._tokenizer
         has_words = len(tokenizer) > len(tokenizer.all_special_ids)
         if config.is_encoder_decoder or tokenizer.pad_token is None or not has_words:
             raise UserError(f"{name} is not a sentence encoder; choose another embedding model")
+        if missing := [each for each in loading["missing_keys"] if not each.startswith("pooler.")]:
+            raise UserError(f"{name} lacks {len(missing)} of its weights, such as {min(missing)}")
         self.model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
         self._limit = min(max_tokens, getattr(config, "max_position_embeddings", max_tokens))
         self._known: dict[str, Vectors] = {}

@@ -12,9 +12,11 @@ from transformers import AttentionInterface
 ATTENTION = "webgpt_tree"
 
 # A block's scores should stay in a processor's cache; a GPU wants few, large calls.
-QUERIES_PER_BLOCK = {"cpu": 96, "cuda": 4096}
+QUERIES_PER_BLOCK = {"cpu": 96, "mps": 4096, "cuda": 4096}
 # From this many queries on, two bf16 products on a CPU are twice as fast as the fused kernel.
 MANY_QUERIES = 24
+# Arguments that a model hands on to its attention, and that change no score.
+HARMLESS = {"dropout", "is_causal", "position_ids", "cache_position", "logits_to_keep"}
 
 
 class KeyValueCache:
@@ -25,17 +27,23 @@ class KeyValueCache:
     def __init__(self) -> None:
         self.buffers: dict[int, Tensor] = {}
         self.donor: KeyValueCache | None = None  # holds the slots before the first one written
+        self.branch: list[int] = []  # the donor's slots for the last of those, past its prompt
+        self.windows: dict[int, int | None] = {}  # each layer's sliding window
 
     def extend(self, layer: int, start: int, states: Tensor) -> Tensor:
         stop, buffer = start + states.shape[2], self.buffers.get(layer)
         if buffer is None or buffer.shape[2] < stop:
-            earlier = self.donor.buffers[layer] if buffer is None and self.donor else buffer
+            donor = self.donor if buffer is None else None
+            earlier, branch = (donor.buffers[layer], self.branch) if donor else (buffer, [])
             size = stop + (self.SPARE if buffer is None else max(self.SPARE, stop // 2))
             buffer = self.buffers[layer] = states.new_empty(
                 *states.shape[:2], size, states.shape[3]
             )
             if earlier is not None:
-                buffer[:, :, :start] = earlier[:, :, :start]
+                fork = start - len(branch)
+                buffer[:, :, :fork] = earlier[:, :, :fork]
+                if branch:
+                    buffer[:, :, fork:start] = earlier[:, :, branch]
         buffer[:, :, start:stop] = states
         return buffer
 
@@ -93,9 +101,12 @@ def tree_attention(
     segments: Sequence[Segment],
     scaling: float | None = None,
     sliding_window: int | None = None,
-    **_: Any,
+    **others: Any,
 ) -> tuple[Tensor, None]:
     """It never drops out, so that two passes agree."""
+    for name, given in (others | {"attention_mask": attention_mask}).items():
+        if given is not None and given is not False and name not in HARMLESS:
+            raise NotImplementedError(f"tree attention does not honour {name}")
     (heads, length, size), key_heads = query.shape[1:], key.shape[1]
     groups = heads // key_heads
     # The query heads that share a key head become rows of one matrix: [key heads, rows, size].
@@ -106,7 +117,9 @@ def tree_attention(
     outputs = []
     for segment, known in zip(segments, states, strict=True):
         if segment.cache is not None:
-            known = segment.cache.extend(cast(int, module.layer_idx), segment.start, known)
+            layer = cast(int, module.layer_idx)
+            segment.cache.windows[layer] = sliding_window
+            known = segment.cache.extend(layer, segment.start, known)
         for block in segment.blocks:
             bias = block.bias(value, groups, sliding_window)
             outputs.append(_attend(next(queries), known[:, :, block.keys], bias, block.queries))

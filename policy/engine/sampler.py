@@ -3,22 +3,23 @@
 from bisect import bisect, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from operator import attrgetter
 from random import Random
 
 import torch
 from torch import Tensor
 
-from ..grammar import forced_token, is_free_text
+from ...data.runtime.progress import note
+from ..grammar import GrammarError, forced_token, is_free_text
 from ..model import Policy
 from ..prompts import Prompt
 from ..settings import SamplerSettings
 from ..turns import Decision, Turn, log_softmax
+from .choice import Engine
 from .tree import KeyValueCache, TokenTree, common_prefix
 
 # Small passes stay in a processor's cache; a GPU wants large ones.
-TOKENS_PER_PASS = {"cpu": 640, "cuda": 16384}
+TOKENS_PER_PASS = {"cpu": 640, "mps": 4096, "cuda": 16384}
 MAX_GUESS = 16
 
 State = tuple[TokenTree, int]
@@ -32,16 +33,20 @@ class PromptMemory:
 
     def __init__(self) -> None:
         self.trees: list[TokenTree] = []
+        self.awaited: set[tuple[int, ...]] = set()  # prompts that a later call will go on from
 
-    def share_prefixes(self, trees: Iterable[TokenTree]) -> None:
+    def share_prefixes(self, trees: Iterable[TokenTree], engine: Engine) -> None:
         """Each tree inherits from the nearest of those remembered, and those before it."""
         by_prompt = attrgetter("prompt")
         known, self.trees = sorted(self.trees, key=by_prompt), list(trees)
+        # A stock engine's rows are kept by the batch, and one would keep all the others.
+        kept = [each for each in known if each.prompt in self.awaited and engine.shares_prefixes]
         for tree in self.trees:
             at = bisect(known, tree.prompt, key=by_prompt)
             if neighbours := known[max(at - 1, 0) : at + 1]:
                 tree.inherit(max(neighbours, key=lambda n: common_prefix(n.prompt, tree.prompt)))
             insort(known, tree, key=by_prompt)
+        self.trees += kept
 
 
 class Draft:
@@ -58,8 +63,10 @@ class Draft:
         self.constraint = policy.codec.constraint(prompt.grammar) if prompt.grammar else None
         self.allowed: bytes | None = None
         self.unplaced: list[int] = []
+        self.unread: list[int] = []  # the slots of the forced tokens before this one
         self.is_finished = False
         self.advance()
+        self.unread = []  # these go with the prompt
 
     @property
     def state(self) -> State:
@@ -74,7 +81,11 @@ class Draft:
     def advance(self) -> None:
         """Takes forced tokens up to the next choice, or to the action's end."""
         while self.turn.action[-1:] != [self.codec.end] and len(self.turn.action) < self.room:
-            self.allowed = self.constraint.allowed() if self.constraint else None
+            try:
+                self.allowed = self.constraint.allowed() if self.constraint else None
+            except GrammarError as error:
+                note(f"warning: an action was cut short, as {error}")
+                break
             if (token := forced_token(self.allowed)) is not None:
                 self.append(token)
             elif len(self.turn.decisions) == self.max_choices:
@@ -83,11 +94,17 @@ class Draft:
                 self.constraint, self.max_choices = self.codec.constraint(self.closing), None
             else:
                 # Only now are the tokens worth reading: those after the last choice never are.
+                slots = []
                 for token in self.unplaced:
                     self.slot = self.tree.child(self.slot, token)
-                self.unplaced = []
+                    slots.append(self.slot)
+                self.unplaced, self.unread = [], slots[:-1]
                 return
         self.is_finished = True
+
+    def next_in_step(self) -> State:
+        """One token on from the last call: a forced one, or the one before a choice."""
+        return (self.tree, self.unread.pop(0)) if self.unread else self.state
 
     def likely_states(self) -> list[State]:
         """This state and, if the action is copying from its prompt, those that would follow.
@@ -110,8 +127,18 @@ def copied_next(prompt: Sequence[int], action: Sequence[int]) -> Sequence[int]:
     return ()
 
 
-def passes(drafts: Sequence[Draft], max_tokens: int) -> Iterator[tuple[list[Draft], list[State]]]:
-    """Drafts for one forward pass each, with the states to read. Trees keep their order."""
+def passes(drafts: list[Draft], policy: Policy) -> Iterator[tuple[list[Draft], list[State]]]:
+    """For each forward pass, the drafts that can choose after it and the states to read."""
+    if policy.engine.shares_prefixes:
+        yield from _tree_passes(drafts, TOKENS_PER_PASS[policy.device.type])
+        return
+    states = [each.next_in_step() if policy.engine.in_step else each.state for each in drafts]
+    ready = [each for each, state in zip(drafts, states, strict=True) if state == each.state]
+    yield ready, list(dict.fromkeys(states))
+
+
+def _tree_passes(drafts: list[Draft], max_tokens: int) -> Iterator[tuple[list[Draft], list[State]]]:
+    """Trees keep their order, as one may inherit from another before it."""
     by_tree: dict[TokenTree, list[Draft]] = defaultdict(list)
     for draft in drafts:
         by_tree[draft.tree].append(draft)
@@ -144,27 +171,38 @@ def draw(drafts: Sequence[Draft], stratify: bool) -> list[float]:
     return numbers
 
 
-def choose(drafts: Sequence[Draft], logits: dict[State, Tensor], settings: SamplerSettings) -> None:
-    """One token for each draft. Those in one state share its distribution."""
+def choose(
+    drafts: Sequence[Draft], logits: Tensor, read: dict[State, int], settings: SamplerSettings
+) -> None:
+    """One token for each draft, from its state's row of `logits`."""
     masks = {draft.state: draft.allowed for draft in drafts}
     rows = {state: row for row, state in enumerate(masks)}
     temperatures = [temperature_at(allowed, settings) for allowed in masks.values()]
-    stacked = torch.stack([logits[state] for state in masks])
-    log_probs = log_softmax(stacked, list(masks.values()), temperatures)
-    # On a CPU, exp is five times as slow as softmax when most results underflow.
-    cumulative = log_probs.softmax(-1).cumsum(-1, dtype=torch.float64)
+    own = logits[torch.tensor([read[state] for state in masks], device=logits.device)]
+    log_probs = log_softmax(own, list(masks.values()), temperatures)
     places = [rows[draft.state] for draft in drafts]
-    targets = cumulative.new_tensor(draw(drafts, settings.stratify)) * cumulative[places, -1]
-    found = map(
-        partial(torch.searchsorted, right=True), (cumulative[row] for row in places), targets
-    )
-    tokens = torch.stack(list(found)).tolist()
+    tokens = _drawn(log_probs, places, draw(drafts, settings.stratify))
     chosen = log_probs[places, tokens].tolist()
     for draft, row, token, log_prob in zip(drafts, places, tokens, chosen, strict=True):
         decision = Decision(len(draft.turn.action), masks[draft.state], temperatures[row], log_prob)
         draft.turn.decisions.append(decision)
         draft.append(token)
         draft.advance()
+
+
+def _drawn(log_probs: Tensor, rows: list[int], numbers: list[float]) -> list[int]:
+    """For each uniform number, the token at that point of its row's distribution."""
+    log_probs = log_probs.cpu() if log_probs.is_mps else log_probs  # it has no float64
+    # On a CPU, exp is five times as slow as softmax when most results underflow.
+    cumulative = log_probs.softmax(-1).cumsum(-1, dtype=torch.float64)
+    table: list[list[float]] = [[] for _ in range(len(log_probs))]
+    columns = []
+    for row, number in zip(rows, numbers, strict=True):
+        columns.append(len(table[row]))
+        table[row].append(number)
+    padded = [each + [0] * (max(columns) + 1 - len(each)) for each in table]
+    targets = cumulative.new_tensor(padded) * cumulative[:, -1:]
+    return torch.searchsorted(cumulative, targets, right=True)[rows, columns].tolist()
 
 
 def temperature_at(allowed: bytes | None, settings: SamplerSettings) -> float:
@@ -190,10 +228,11 @@ def sample_turns(
         for prompt, random in zip(prompts, randoms, strict=True)
     ]
     live = [draft for draft in drafts if not draft.is_finished]
-    (memory or PromptMemory()).share_prefixes(dict.fromkeys(draft.tree for draft in live))
+    unfinished = dict.fromkeys(draft.tree for draft in live)
+    (memory or PromptMemory()).share_prefixes(unfinished, policy.engine)
     while live := [draft for draft in live if not draft.is_finished]:
-        for group, states in passes(live, TOKENS_PER_PASS[policy.device.type]):
-            logits = dict(zip(states, policy.logits(states), strict=True))
-            while group := [d for d in group if not d.is_finished and d.state in logits]:
-                choose(group, logits, settings)
+        for group, states in passes(live, policy):
+            logits, read = policy.logits(states), {state: row for row, state in enumerate(states)}
+            while group := [d for d in group if not d.is_finished and d.state in read]:
+                choose(group, logits, read, settings)
     return [draft.turn for draft in drafts]

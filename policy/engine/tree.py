@@ -1,9 +1,10 @@
 """Forward passes with no padding and no repeated work.
 
 Texts that begin alike form a tree of tokens. Several trees are laid end to end in one row, and
-each token attends only to its ancestors. Sampling and training both read through here.
+each token attends only to its ancestors.
 """
 
+from bisect import bisect
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,9 @@ from torch import Tensor, nn
 
 from .attention import KeyValueCache, Segment
 
-__all__ = ["KeyValueCache", "TokenTree", "common_prefix", "read_trees"]
+__all__ = ["KeyValueCache", "TokenTree", "TreeEngine", "Wanted", "common_prefix"]
+
+Wanted = Sequence[tuple["TokenTree", int]]  # slots, each with its tree
 
 
 class TokenTree:
@@ -48,13 +51,33 @@ class TokenTree:
         return slots
 
     def inherit(self, donor: "TokenTree") -> None:
-        """Takes the keys and values of the prompts' common prefix, instead of reading it.
+        """Takes the keys and values of as much of its prompt as the donor has read, or will.
 
         The donor must be read first: in an earlier pass, or earlier in the same one.
         """
         assert self.cache and donor.cache and not self.already_read
-        self.already_read = min(common_prefix(self.prompt, donor.prompt), self.root)
-        self.cache.donor = donor.cache if self.already_read else None
+        shared = min(common_prefix(self.prompt, donor.prompt), self.root)
+        slot, branch = donor.root, []
+        for token in self.prompt[shared : self.root] if shared == len(donor.prompt) else ():
+            slot = donor._children.get((slot, token), donor.already_read)
+            if slot >= donor.already_read:
+                break
+            branch.append(slot)
+        self.already_read = shared + len(branch)
+        self.cache.donor, self.cache.branch = donor.cache if shared else None, branch
+
+    def mark_read(self) -> None:
+        if self.cache is not None:
+            self.already_read, self.cache.donor = len(self.tokens), None
+
+    def spans(self, slot: int) -> list[range]:
+        """The slots from the tree's start to this one."""
+        spans = []
+        while slot >= 0:
+            start, parent = self._runs[slot]
+            spans.append(range(start, slot + 1))
+            slot = parent
+        return spans[::-1]
 
     @property
     def unread(self) -> int:
@@ -75,31 +98,38 @@ class TokenTree:
 
 
 def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
+    """Of two lists, or of two tuples. Slices are compared far faster than tokens are."""
+    most = min(len(first), len(second))
+    if first[:most] == second[:most]:
+        return most
+    return bisect(range(most), False, key=lambda at: first[: at + 1] != second[: at + 1])
 
 
-def read_trees(model: nn.Module, wanted: Sequence[tuple[TokenTree, int]]) -> Tensor:
-    """Reads the trees' unread tokens, and gives the model's output at the wanted slots alone."""
-    device = next(model.parameters()).device
-    tokens: list[int] = []
-    positions: list[int] = []
-    segments, offsets = [], {}
-    for tree in dict.fromkeys(tree for tree, _ in wanted):
-        offsets[tree] = len(tokens) - tree.already_read
-        tokens += tree.tokens[tree.already_read :]
-        positions += tree.positions[tree.already_read :]
-        segments.append(Segment(tree.mask, tree.already_read, tree.positions, tree.cache, device))
-    if any(slot < tree.already_read for tree, slot in wanted):
-        raise ValueError("a slot's output can only be had in the pass that reads it")
-    output = model(
-        input_ids=torch.tensor([tokens], device=device),
-        position_ids=torch.tensor([positions], device=device),
-        logits_to_keep=torch.tensor([offsets[tree] + slot for tree, slot in wanted], device=device),
-        segments=segments,
-        use_cache=False,
-    ).logits[0]
-    for tree in offsets:
-        if tree.cache is not None:
-            tree.already_read, tree.cache.donor = len(tree.tokens), None
-    return output
+class TreeEngine:
+    shares_prefixes, in_step = True, False
+
+    def read(self, model: nn.Module, wanted: Wanted) -> Tensor:
+        """Reads the trees' unread tokens."""
+        device = next(model.parameters()).device
+        tokens: list[int] = []
+        positions: list[int] = []
+        segments, offsets = [], {}
+        for tree in dict.fromkeys(tree for tree, _ in wanted):
+            start = tree.already_read
+            offsets[tree] = len(tokens) - start
+            tokens += tree.tokens[start:]
+            positions += tree.positions[start:]
+            segments.append(Segment(tree.mask, start, tree.positions, tree.cache, device))
+        if any(slot < tree.already_read for tree, slot in wanted):
+            raise ValueError("a slot's output can only be had in the pass that reads it")
+        kept = [offsets[tree] + slot for tree, slot in wanted]
+        output = model(
+            input_ids=torch.tensor([tokens], device=device),
+            position_ids=torch.tensor([positions], device=device),
+            logits_to_keep=torch.tensor(kept, device=device),
+            segments=segments,
+            use_cache=False,
+        ).logits[0]
+        for tree in offsets:
+            tree.mark_read()
+        return output

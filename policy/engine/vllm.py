@@ -10,23 +10,28 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
 import requests
 
 from ...data.errors import UserError
+from ...data.runtime.progress import note
 from ...data.runtime.ranks import is_main, together
 from ...env.web import WebUnavailable
 from ..fitting.tuning import plain_weights
-from ..grammar import Constraint, forced_token
+from ..grammar import Constraint, GrammarError, forced_token
 from ..model import Policy
 from ..prompts import Prompt
 from ..settings import SamplerSettings
 from ..turns import Decision, Turn
 
 CONCURRENCY = 64  # requests from each rank: the size of TRL's connection pool
+LEAST_TEMPERATURE = 0.01  # vLLM raises a lower one to this
 FORCED_TOKENS = 256  # in an action, at least. vLLM's limit counts them, and ours does not.
+
+WEIGHT_TRANSFER = """--weight-transfer-config '{"backend": "nccl"}'"""
 
 # vLLM takes whatever a request leaves out from the model's generation config.
 NO_RESHAPING = {
@@ -50,6 +55,7 @@ class Job(NamedTuple):
     turn: Turn
     grammar: str | None
     max_choices: int
+    temperature: float
     random: Random
 
 
@@ -72,16 +78,30 @@ class Server:
         for is_met, option in (
             (backend == "guidance", "--structured-outputs-config.backend guidance"),
             (log_probs == "processed_logprobs", "--logprobs-mode processed_logprobs"),
-            (
-                config.get("weight_transfer_config"),
-                """--weight-transfer-config '{"backend": "nccl"}'""",
-            ),
         ):
             if not is_met:
                 raise UserError(f"restart the vLLM server at {url} with {option}")
+        self.takes_weights = bool(config.get("weight_transfer_config"))
+
+    def check_for_training(self) -> None:
+        if not self.takes_weights:
+            raise UserError(f"restart the vLLM server at {self.url} with {WEIGHT_TRANSFER}")
 
     def take_weights(self, policy: Policy, holder: object) -> None:
-        """All ranks must call this: the first sends what they gather."""
+        """All ranks must call this: the first sends what they gather.
+
+        A server whose weights cannot change needs none, if it was started on this checkpoint.
+        """
+        if not self.takes_weights:
+            if policy.learns:
+                self.check_for_training()
+            served, wanted = self.client.model, policy.model.name_or_path
+            if Path(served).resolve() != Path(wanted).resolve():
+                raise UserError(
+                    f"the vLLM server at {self.url} serves {served}; restart it on "
+                    f"{Path(wanted).resolve()}, or with {WEIGHT_TRANSFER}"
+                )
+            return
         self._holder, dtype = None, "bfloat16" if policy.bf16 else "float32"
         announced = [(name, dtype, list(each.shape)) for name, each in plain_weights(policy.model)]
 
@@ -103,7 +123,7 @@ class Server:
 
     def is_held_by(self, holder: object) -> bool:
         """Whether the last weights were sent for it."""
-        return self._holder is not None and self._holder() is holder
+        return not self.takes_weights or (self._holder is not None and self._holder() is holder)
 
     def sample_turns(
         self,
@@ -114,33 +134,34 @@ class Server:
     ) -> list[Turn]:
         """Of `policy`, only the tokenizer is used."""
         tokens = {p: tuple(p.tokens or policy.encode_prompt(p.text)) for p in set(prompts)}
+        _say_what_differs(settings.stratify, settings.temperature, settings.text_temperature)
         jobs = [
-            Job(Turn(tokens[prompt]), prompt.grammar, prompt.max_choices, random)
-            for prompt, random in zip(prompts, randoms, strict=True)
+            Job(Turn(tokens[p]), p.grammar, p.max_choices, _temperature(p, settings), random)
+            for p, random in zip(prompts, randoms, strict=True)
         ]
-        satisfied = self._carry_on(policy, jobs, settings.temperature)
+        satisfied = self._carry_on(policy, jobs)
         closings = [
             job._replace(grammar=prompt.closing)
             for job, prompt, is_satisfied in zip(jobs, prompts, satisfied, strict=True)
             if prompt.closing and not is_satisfied and self._room(policy, job.turn) > 0
         ]
-        self._carry_on(policy, closings, settings.temperature)
+        self._carry_on(policy, closings)
         return [job.turn for job in jobs]
 
-    def _carry_on(self, policy: Policy, jobs: Sequence[Job], temperature: float) -> list[bool]:
+    def _carry_on(self, policy: Policy, jobs: Sequence[Job]) -> list[bool]:
         """Adds to each turn, and tells whether its grammar was satisfied."""
-        asked = [self._request(policy, job, temperature) for job in jobs]
+        asked = [self._request(policy, job) for job in jobs]
         with self._errors_in_one_line(), ThreadPoolExecutor(CONCURRENCY) as pool:
             replies = list(pool.map(self._generate, asked))
         satisfied = []
         for job, reply in zip(jobs, replies, strict=True):
             constraint = policy.codec.constraint(job.grammar) if job.grammar else None
-            walk(job.turn, reply, constraint, job.max_choices, temperature)
+            walk(job.turn, reply, constraint, job.max_choices, job.temperature)
             has_ended = job.turn.action[-1:] == [policy.codec.end]
             satisfied.append(has_ended or not constraint or constraint.is_complete)
         return satisfied
 
-    def _request(self, policy: Policy, job: Job, temperature: float) -> dict[str, Any]:
+    def _request(self, policy: Policy, job: Job) -> dict[str, Any]:
         if (room := self._room(policy, job.turn)) < 1:
             raise UserError(
                 f"a prompt of {len(job.turn.prompt)} tokens fills the vLLM server's context; "
@@ -148,7 +169,7 @@ class Server:
             )
         return NO_RESHAPING | {
             "prompt": [[*job.turn.prompt, *job.turn.action]],
-            "temperature": temperature,
+            "temperature": job.temperature,
             "seed": job.random.getrandbits(63),
             "max_tokens": min(job.max_choices + (FORCED_TOKENS if job.grammar else 0), room),
             "stop_token_ids": [policy.codec.end],
@@ -180,6 +201,22 @@ def connect(url: str) -> Server:
     return Server(url)
 
 
+def _temperature(prompt: Prompt, settings: SamplerSettings) -> float:
+    """A request has only one. An answer, which alone has a closing, is nearly all free text."""
+    for_text = prompt.closing and settings.text_temperature
+    return max(for_text or settings.temperature, LEAST_TEMPERATURE)
+
+
+@cache
+def _say_what_differs(stratify: bool, temperature: float, for_text: float | None) -> None:
+    if stratify:
+        note("warning: vLLM draws each sample by itself, so sampler.stratify has no effect")
+    if for_text not in (None, temperature):
+        note("warning: with vLLM, sampler.text_temperature holds for whole answers, not queries")
+    if min(temperature, for_text or temperature) < LEAST_TEMPERATURE:
+        note(f"warning: vLLM samples at a temperature of {LEAST_TEMPERATURE} or more")
+
+
 def walk(
     turn: Turn,
     sampled: Sequence[tuple[int, float]],
@@ -193,7 +230,10 @@ def walk(
     """
     limit = len(turn.decisions) + max_choices
     for token, log_prob in sampled:
-        allowed = constraint.allowed() if constraint else None
+        try:
+            allowed = constraint.allowed() if constraint else None
+        except GrammarError as error:
+            return note(f"warning: an action was cut short, as {error}")
         if allowed and not int.from_bytes(allowed, "little") >> token & 1:
             raise UserError(
                 "the vLLM server sampled a token outside the grammar; "

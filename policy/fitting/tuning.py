@@ -75,7 +75,13 @@ def plain_weights(model: nn.Module) -> Iterator[tuple[str, Tensor]]:
             down, up = (unsharded(each["default"].weight) for each in (layer.lora_A, layer.lora_B))
             change = LORA_SCALE * up.float() @ down.float()
             whole = whole + (change.T if layer.fan_in_fan_out else change)
-        yield name.replace(".base_layer", ""), whole
+        yield _plain_name(name), whole
+
+
+def _plain_name(name: str) -> str:
+    """Adapters, activation checkpointing and torch.compile each put a wrapper in the path."""
+    wrappers = ("base_layer", "_checkpoint_wrapped_module", "_orig_mod")
+    return ".".join(part for part in name.split(".") if part not in wrappers)
 
 
 def unsharded(tensor: Tensor) -> Tensor:
@@ -92,8 +98,9 @@ def reshard(model: nn.Module) -> None:
 def save_model(model: Any, folder: Path) -> None:
     """An ordinary Hugging Face folder. All ranks must call this."""
     weights = {name: each.cpu() for name, each in plain_weights(model) if is_main()}
-    saved = model.state_dict()
-    weights |= {name: each.cpu() for name, each in model.named_buffers() if name in saved}
+    saved = set(map(_plain_name, model.state_dict()))
+    buffers = ((_plain_name(name), each) for name, each in model.named_buffers())
+    weights |= {name: each.cpu() for name, each in buffers if name in saved}
     if is_main():
         model.save_pretrained(folder, state_dict=weights)
 

@@ -54,13 +54,15 @@ def test_the_loss_equals_the_stock_one(policy, tiny_model):
     ids = pad([torch.tensor(row["input_ids"]) for row in rows], True)
     labels = pad([torch.tensor(row["labels"]) for row in rows], True, IGNORED)
     stock = AutoModelForCausalLM.from_pretrained(tiny_model)(ids, labels=labels).loss
-    ours = cloning_loss(policy.model, ids, labels) / (labels != IGNORED).sum()
+    ours = cloning_loss(policy.engine, policy.model, ids, labels) / (labels != IGNORED).sum()
     assert ours.item() == pytest.approx(stock.item(), abs=1e-4)
 
 
 def test_a_row_without_targets_is_rejected(policy):
     with pytest.raises(ValueError, match="no target"):
-        cloning_loss(policy.model, torch.tensor([[1, 2]]), torch.tensor([[IGNORED, IGNORED]]))
+        cloning_loss(
+            policy.engine, policy.model, torch.tensor([[1, 2]]), torch.tensor([[IGNORED, IGNORED]])
+        )
 
 
 def test_a_cloned_policy_repeats_its_demonstration(tiny_model, episodes, starter_corpus, tmp_path):

@@ -1,8 +1,13 @@
 """The recipes for GPUs, and estimating what a recipe needs."""
 
 import json
+import runpy
+import time
+from functools import partial
+from pathlib import Path
 
 import pytest
+import torch
 from accelerate.commands.config.config_args import load_config_from_file
 from safetensors.torch import load_file
 from transformers import AutoConfig
@@ -14,6 +19,7 @@ from webgpt.policy import Actor
 from webgpt.policy.checkpoint import read_card
 from webgpt.training import PPOSettings, load_recipe, run_pipeline
 from webgpt.training.pipeline.estimate import estimate, launch_config, read_launch
+from webgpt.training.pipeline.trial import measure
 
 GIB = 2**30
 # Hidden size, feed-forward size, layers, heads, key heads and vocabulary of the recipes' models.
@@ -53,7 +59,7 @@ def test_a_recipe_fits_its_80_gb_gpus(webgpt, tiny_baseline, tmp_path, name, gpu
     models = {"model": recipe.model, "reward_model": recipe.reward_model or recipe.model}
     local = [f"--set={key}={config_only(model, tmp_path)}" for key, model in models.items()]
     local += [f"--set={each}" for each in tiny_baseline]
-    needs = json.loads(webgpt("run", name, "--dry-run", "--json", *local).stdout)
+    needs = json.loads(webgpt("run", name, "--dry-run", "--no-trial", "--json", *local).stdout)
     assert needs["parameters"]["policy"] / 1e9 == pytest.approx(billions, abs=0.005)
     assert needs["ranks"] + bool(needs["vllm_memory"]) == gpus
     assert max(needs["memory"], needs["vllm_memory"] or 0) < 72 * GIB
@@ -155,7 +161,13 @@ def test_a_dry_run_counts_live_searches_and_touches_nothing(
         "[ppo]\niterations = 3\nquestions = 2\nsamples = 4\nvalidate_every = 9\n"
         "[evaluation]\nquestions = 10\nn = 2\n"
     )
-    options = ["--dry-run", "--out", tmp_path / "run", *(f"--set={e}" for e in tiny_baseline)]
+    options = [
+        "--dry-run",
+        "--no-trial",
+        "--out",
+        tmp_path / "run",
+        *(f"--set={e}" for e in tiny_baseline),
+    ]
     shown = webgpt("run", tmp_path / "mine.toml", *options).stdout
     by_policy, by_expert = 5 * (3 * 2 * 4 + 10 * 5), 3 * (2 * 10 + 10)
     assert f"at most {by_policy + by_expert} on the live web" in shown
@@ -166,3 +178,32 @@ def test_a_dry_run_counts_live_searches_and_touches_nothing(
     assert "mine.yaml: not a config for accelerate" in failed.stderr
     assert "are for --dry-run" in webgpt("run", "--out", tmp_path, "--ranks=2", ok=False).stderr
     assert "give --out" in webgpt("run", ok=False).stderr
+
+
+def test_a_dry_run_tries_each_training_stage_where_it_can(webgpt, tiny_model, tiny_baseline):
+    settings = [f"model={tiny_model}", "reward_model=none", 'methods=["ppo","grpo"]']
+    settings += ["grpo.questions=1", "sampler.max_answer_tokens=8", *tiny_baseline]
+    asked = ["run", "--dry-run", *(f"--set={each}" for each in settings)]
+    tried = json.loads(webgpt(*asked, "--json").stdout)["trial"]
+    assert list(tried) == ["bc", "reward", "ppo", "grpo"]
+    assert all(each["memory"] > 2**26 for each in tried.values())
+    assert "no trial, as it runs on one rank" in webgpt(*asked, "--ranks=2").stdout
+
+
+def test_a_measurement_finds_a_peak_that_has_passed():
+    def hold(size):
+        held = torch.ones(size, dtype=torch.uint8)
+        time.sleep(0.3)
+        del held
+
+    small, large = (measure(partial(hold, n), torch.device("cpu")) for n in (1, 2**29))
+    assert large.memory - small.memory > 2**28
+
+
+def test_the_gpu_benchmark_runs_at_a_tiny_size_on_the_cpu(capsys):
+    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "gpu.py"))
+    benchmark["main"](["--tiny", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert result["failures"] == []
+    assert max(result["log_prob_gap"].values()) < 1e-4
+    assert {"bc", "comparisons", "reward", "ppo", "ppo, resumed", "grpo"} <= set(result["stages"])

@@ -16,14 +16,13 @@ from ...env.offline.reranker import DEFAULT_RERANKER
 from ...evaluation.answering.rag import TOGETHER
 from ...evaluation.judges import local_judge
 from ...policy.checkpoint import check_policy, check_reward_backbone
-from ...policy.engine.sampler import TOKENS_PER_PASS
 from ...policy.engine.vllm import CONCURRENCY
 from ...policy.hardware import choose_device, uses_bf16
 from ...policy.remote.client import is_remote
 from ...policy.settings import TrainerSettings, TuningSettings
 from ...policy.turns import MAX_DECISIONS
 from ...reward.model import SCORING_BATCH
-from ..rl.batch import MAX_TOKENS
+from ..rl.batch import TOKENS_PER_PASS
 from ..rl.settings import PPOSettings, RLSettings
 from .memory import FP32, Footprint, Machine, Parts
 from .recipe import BUILT_IN, Recipe
@@ -71,6 +70,10 @@ def read_launch(path: Path | None) -> tuple[int, bool]:
 
 def estimate(recipe: Recipe, ranks: int = 1, sharded: bool = False) -> dict[str, Any]:
     """Sizes are in bytes, and a stage's memory is that of each rank. The GPUs need not be here."""
+    return needs_of(plan_for(recipe, ranks, sharded))
+
+
+def plan_for(recipe: Recipe, ranks: int = 1, sharded: bool = False) -> "Plan":
     if ranks < 1:
         raise UserError(f"there must be at least one rank, not {ranks}")
     hardware = recipe.hardware
@@ -78,7 +81,11 @@ def estimate(recipe: Recipe, ranks: int = 1, sharded: bool = False) -> dict[str,
         device, bf16 = "cuda", hardware.precision != "fp32"
     else:
         device, bf16 = choose_device(hardware).type, uses_bf16(hardware)
-    plan = Plan(recipe, Machine(device, bf16, ranks, sharded and ranks > 1))
+    return Plan(recipe, Machine(device, bf16, ranks, sharded and ranks > 1))
+
+
+def needs_of(plan: "Plan") -> dict[str, Any]:
+    recipe = plan.recipe
     is_live = bool(recipe.search or (recipe.web and is_live_web(Path(recipe.web).expanduser())))
 
     rows, kept, peak = [], 0, 0
@@ -138,6 +145,12 @@ class Plan:
         self.answered = quotes // CHARS_PER_TOKEN + self.answer  # an answer, after its quotes
         self.row = min(max(self.prompt + COMMAND_CHOICES, self.answered), self.policy.context)
 
+    @property
+    def fine_tunes_reward(self) -> bool:
+        recipe, by_rule = self.recipe, not self.recipe.data.comparisons
+        settings = recipe.reward.resolved(recipe.reward_model or recipe.model, by_rule)
+        return settings.method == "finetune"
+
     def stages(self) -> list[Stage]:
         recipe = self.recipe
         return [
@@ -170,8 +183,7 @@ class Plan:
 
     def reward_model(self) -> Stage:
         settings, model = self.recipe.reward, self.reward
-        backbone, by_rule = self.recipe.reward_model, not self.recipe.data.comparisons
-        if settings.resolved(backbone or self.recipe.model, by_rule).method != "finetune":
+        if not self.fine_tunes_reward:
             stage = Stage("reward", [self._scorers(1)], FP32 * model.parameters)
         else:
             row = min(self.answered, model.context)
@@ -206,7 +218,7 @@ class Plan:
 
         episodes = math.ceil(settings.questions / machine.ranks) * settings.samples
         answers = 1 + settings.answer_episodes
-        tokens = max(2 * min(TOKENS_PER_PASS[machine.device], MAX_TOKENS), self.row)
+        tokens = max(2 * (settings.tokens_per_pass or TOKENS_PER_PASS[machine.device]), self.row)
         targets = min(settings.samples * answers * self.answer, tokens, MAX_DECISIONS)
         update = policy.update(tokens, self.row, targets)
         # Kept for the whole batch: the state before each decision, and the frozen layers' output.

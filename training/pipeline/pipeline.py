@@ -87,7 +87,7 @@ class Pipeline:
             open_web(recipe.browsed(out))
         choose_device(recipe.hardware)
         if recipe.sampler.vllm_url:
-            connect(recipe.sampler.vllm_url)
+            connect(recipe.sampler.vllm_url).check_for_training()
         check_policy(recipe.model)
         if is_remote(recipe.rag.model):
             RemoteModel(recipe.rag.model)

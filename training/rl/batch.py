@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ...data.runtime.ranks import gather
-from ...policy.engine.sampler import TOKENS_PER_PASS
 from ...policy.fitting.tuning import Trunk
 from ...policy.grammar import is_free_text
 from ...policy.hardware import is_sharded
@@ -20,7 +19,8 @@ from .settings import RLSettings
 
 T = TypeVar("T")
 
-MAX_TOKENS = 2048  # a backward pass keeps every layer's activations
+# A backward pass keeps every layer's activations, and small passes stay in a processor's cache.
+TOKENS_PER_PASS = {"cpu": 640, "mps": 2048, "cuda": 2048}
 FILLER = Turn((0,), [0], [Decision(0, None, 1.0, 0.0)])
 
 
@@ -62,7 +62,7 @@ class Batch:
         turns: list[list[Turn]] = [[] for _ in range(settings.minibatches)]
         for each in rollouts:
             turns[each.group % len(turns)] += each.turns
-        minibatches = [self._minibatch(each, settings.trainable_layers) for each in turns]
+        minibatches = [self._minibatch(each, policy, settings) for each in turns]
         self.minibatches = [each for each in minibatches if each.size]
 
     @property
@@ -108,9 +108,11 @@ class Batch:
         repeats = torch.tensor(self.lengths, dtype=torch.long)
         return torch.tensor(values, dtype=torch.float).repeat_interleave(repeats).to(self.device)
 
-    def _minibatch(self, turns: list[Turn], trainable_layers: int | None) -> Minibatch:
+    def _minibatch(self, turns: list[Turn], policy: Policy, settings: RLSettings) -> Minibatch:
+        trainable_layers = settings.trainable_layers
+        size = settings.tokens_per_pass or TOKENS_PER_PASS[self.device.type]
         minibatch = Minibatch(sum(gather(sum(len(turn.decisions) for turn in turns))))
-        for pack in packs(turns, min(TOKENS_PER_PASS[self.device.type], MAX_TOKENS)):
+        for pack in packs(turns, size, padded=not policy.engine.shares_prefixes):
             rows = [row for turn in pack for row in self.rows[turn]]
             minibatch.packs.append(Pack(pack, rows, Trunk(trainable_layers)))
         if is_sharded():  # each pass needs every rank's shards, so all make as many passes

@@ -1,9 +1,10 @@
 """Adam over all ranks: with whole copies of the weights (DDP), or with shards of them (FSDP)."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor
@@ -15,6 +16,7 @@ from ...policy.hardware import is_sharded
 from ...policy.model import Policy
 
 MAX_GRADIENT_NORM = 1.0
+BUCKET_BYTES = 2**27
 
 
 def shard(policy: Policy) -> Policy:
@@ -60,10 +62,30 @@ class Optimizer:
 
     def _sum_gradients(self) -> None:
         """Once an update, so that ranks may make different numbers of backward passes."""
+        whole = []
         for weight in self.weights.values():
             if weight.grad is None:
                 weight.grad = torch.zeros_like(weight)
             if isinstance(weight, DTensor):
                 weight.grad *= world_size()  # FSDP has averaged them
             else:
-                torch.distributed.all_reduce(weight.grad)
+                whole.append(weight.grad)
+        for bucket in _buckets(whole):
+            flat = torch.cat([each.flatten() for each in bucket])
+            torch.distributed.all_reduce(flat)
+            for each, summed in zip(bucket, flat.split([e.numel() for e in bucket]), strict=True):
+                each.copy_(summed.view_as(each))
+
+
+def _buckets(tensors: Sequence[Tensor]) -> Iterator[list[Tensor]]:
+    """Each exchange waits for every rank, so few large ones beat many small ones."""
+    bucket: list[Tensor] = []
+    size = 0
+    for each in tensors:
+        if bucket and size + each.nbytes > BUCKET_BYTES:
+            yield bucket
+            bucket, size = [], 0
+        bucket.append(each)
+        size += each.nbytes
+    if bucket:
+        yield bucket

@@ -22,6 +22,10 @@ class RLSettings(TuningSettings):
     learning_rate: float = Field(default=1e-5, gt=0)
     validate_every: int = Field(default=5, ge=1)  # iterations, if there are validation questions
     validation_questions: int = Field(default=64, ge=1)  # at most
+    # In one pass forward and back; FSDP gathers the model for each. None is the device's default.
+    tokens_per_pass: int | None = Field(default=None, ge=1)
+
+    ADDED = ("tokens_per_pass",)
 
 
 class GradientSettings(RLSettings):
@@ -32,7 +36,7 @@ class GradientSettings(RLSettings):
     branch_baseline: bool = False  # credit a decision only against others made in the same state
     loss: str | None = None  # a registered loss, in the place of the method's own
 
-    ADDED = ("loss",)
+    ADDED = ("tokens_per_pass", "loss")
 
 
 class PPOSettings(GradientSettings):
@@ -48,7 +52,7 @@ class GRPOSettings(GradientSettings):
     scale: Literal["group", "batch"] = "group"  # whose standard deviation divides the advantages
     advantage: str | None = None  # a registered estimator, in the place of the standard score
 
-    ADDED = ("loss", "advantage")
+    ADDED = ("tokens_per_pass", "loss", "advantage")
 
 
 class WinnersSettings(RLSettings):

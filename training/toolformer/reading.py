@@ -11,7 +11,7 @@ from ...policy.engine.tree import TokenTree
 from ...policy.model import Policy
 from ...tools.inline_decoding import plain_tokens
 
-TOKENS_PER_PASS = {"cpu": 512, "cuda": 4096}
+TOKENS_PER_PASS = {"cpu": 512, "mps": 2048, "cuda": 4096}
 
 Slots = tuple[TokenTree, list[int]]
 

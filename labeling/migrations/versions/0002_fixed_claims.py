@@ -5,7 +5,8 @@ import re
 from alembic import op
 from sqlalchemy import JSON, Boolean, Column, column, select, table, update
 
-from webgpt.data.text import sentence_spans
+# Alembic loads this file by its path, so it has no package to import from relatively.
+from webgpt.data.text import sentence_spans  # pyright: ignore[reportMissingImports]
 
 revision = "0002"
 down_revision = "0001"

@@ -80,12 +80,6 @@ def test_sampler_and_trainer_agree_with_a_plain_pass(make_model, family, setting
         assert torch.allclose(stored, score_turns(policy, pack)[0], atol=1e-4)
 
 
-@pytest.mark.parametrize("family", ["mamba", "bloom"])
-def test_a_model_that_cannot_read_a_tree_is_refused(make_model, family):
-    with pytest.raises(UserError, match="cannot be a policy"):
-        Policy(make_model(family), FP32)
-
-
 @pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])
 def test_a_damaged_checkpoint_is_a_users_error(make_model, name):
     path = make_model("gpt2") / name

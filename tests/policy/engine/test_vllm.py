@@ -54,6 +54,7 @@ class Engine:
             "structured_outputs_config": {"backend": "guidance"},
             "weight_transfer_config": {"backend": "nccl"},
         }
+        self.name = "tiny"
         self.nccl, self.calls, self.lock = queue.Queue(), [], threading.Lock()
         self.follows_grammar, self.completions_left, self.has_stale_cache = True, math.inf, False
 
@@ -65,7 +66,7 @@ class Engine:
             case "/start_weight_update" | "/finish_weight_update":
                 return {}
             case "/v1/models":
-                return {"data": [{"id": "tiny"}]}
+                return {"data": [{"id": self.name}]}
             case "/server_info?config_format=json":
                 return {"vllm_config": self.config}
             case "/get_world_size":
@@ -241,7 +242,6 @@ def test_an_actor_never_samples_with_anothers_weights(engine, policy, starter_co
     [
         ("structured_outputs_config", {"backend": "auto"}, "backend guidance"),
         ("model_config", {"max_model_len": 9, "logprobs_mode": "raw_logprobs"}, "--logprobs-mode"),
-        ("weight_transfer_config", None, "--weight-transfer-config"),
     ],
 )
 def test_a_server_with_other_options_is_refused(engine, part, value, option):
@@ -261,9 +261,33 @@ def test_a_wrong_address_a_stray_token_and_no_vllm_are_one_line_errors(engine, p
         served(engine, policy, PROMPTS[3:4])
 
 
-def test_settings_that_vllm_cannot_honour_are_refused_by_name():
-    url = "sampler.vllm_url=http://localhost:8000"
-    with pytest.raises(UserError, match=r"text_temperature=none and sampler\.stratify=false"):
-        load_recipe("starter", [url])
-    recipe = load_recipe("starter", [url, "sampler.text_temperature=none", "sampler.stratify=0"])
-    assert recipe.sampler.vllm_url and "localhost" not in recipe.model_dump_json()
+def test_a_cpu_recipes_settings_are_taken_and_what_differs_is_said(engine, policy, capsys):
+    recipe = load_recipe("starter", [f"sampler.vllm_url={engine.url}", "sampler.temperature=1e-3"])
+    assert "127.0.0.1" not in recipe.model_dump_json()
+    server = vllm.connect(engine.url)
+    server.take_weights(policy, policy)
+    turns = server.sample_turns(policy, PROMPTS[1:4], [Random(0)] * 3, recipe.sampler)
+    assert [{each.temperature for each in t.decisions} for t in turns] == [{0.3}, {0.01}, {0.01}]
+    sampled = [decision.log_prob for turn in turns for decision in turn.decisions]
+    assert score_turns(policy, turns).log_probs.tolist() == pytest.approx(sampled, abs=1e-3)
+    said = capsys.readouterr().err
+    assert all(each in said for each in ("stratify", "text_temperature", "0.01 or more"))
+
+
+def test_a_server_that_takes_no_weights_answers_for_its_own_checkpoint_alone(
+    engine, policy, tiny_model, starter_corpus, webgpt, tmp_path
+):
+    engine.config["weight_transfer_config"] = None
+    sampler = SamplerSettings(max_command_tokens=8)
+    policy.card = policy.card.model_copy(update={"browser": VIEW, "sampler": sampler})
+    policy.save(tmp_path / "mine")
+    asked = ["answer", "Why is the sky blue?", "--corpus", starter_corpus, "--no-check"]
+    asked += ["--model", tmp_path / "mine", "--set", f"sampler.vllm_url={engine.url}"]
+    assert "serves tiny; restart it on" in webgpt(*asked, ok=False).stderr
+
+    vllm.connect.cache_clear()
+    engine.name = str(tmp_path / "mine")
+    webgpt(*asked)
+    assert "/v1/completions" in engine.calls and "/update_weights" not in engine.calls
+    with pytest.raises(UserError, match=r"restart .*--weight-transfer-config"):
+        vllm.connect(engine.url).take_weights(Policy(engine.name, FP32, train=True), None)
