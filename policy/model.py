@@ -10,12 +10,12 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM
 
 from ..data.errors import UserError
+from ..data.runtime.linear import use_packed_weights
 from ..data.runtime.progress import note
 from ..data.runtime.ranks import is_main
 from .chat import ChatFrame, chat_frame
 from .checkpoint import check_policy, load_tokenizer, pretrained, read_card, require_weights
 from .engine.choice import choose_engine
-from .engine.onednn import use_packed_weights
 from .engine.tree import Wanted
 from .fitting.tuning import save_model
 from .grammar import ActionCodec
@@ -50,7 +50,7 @@ class Policy:
         if self.tokenizer.eos_token_id is None:
             raise UserError(f"{name} cannot be a policy: its tokenizer has no end token")
         self.engine = choose_engine(self.model, self.tokenizer.encode(TRIAL), hardware.engine)
-        use_packed_weights(self.model, self.bf16)
+        use_packed_weights(self.model)
         self.codec = ActionCodec(self.tokenizer, config.vocab_size)
         self._has_shortened = False
 

@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassification
 
 from ..data.errors import UserError
+from ..data.runtime.linear import use_packed_weights
 from ..policy.checkpoint import is_classifier, load_config, load_tokenizer, pretrained
-from ..policy.engine.onednn import use_packed_weights
 from ..policy.hardware import choose_device, place, uses_bf16
 from ..policy.settings import HardwareSettings
 
@@ -56,7 +56,7 @@ class NliModel:
         if self.tokenizer.pad_token is None or config.pad_token_id is None:
             self.batch = 1
         place(self.model, self.device)
-        use_packed_weights(self.model, dtype == torch.bfloat16)
+        use_packed_weights(self.model)
 
     @torch.inference_mode()
     def infer(self, pairs: Sequence[Pair]) -> dict[Pair, Reading]:

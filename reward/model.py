@@ -19,6 +19,7 @@ from transformers import AutoModelForSequenceClassification, set_seed
 
 from ..data.errors import UserError
 from ..data.records import Answer, Reference
+from ..data.runtime.linear import use_packed_weights
 from ..data.runtime.progress import progress
 from ..data.runtime.ranks import is_main
 from ..env.observation import answer_prompt
@@ -89,6 +90,8 @@ class RewardModel(nn.Module):
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2**20)
         self.max_tokens: int = min(context, self.tokenizer.model_max_length)
         place(self, self.device)
+        if not train:
+            use_packed_weights(self.model.requires_grad_(False))
         self.reader: Reader | None = None
         self.token_head: TokenHead | None = None
         if self.head.grounded and not train:

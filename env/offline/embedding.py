@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from transformers import AutoModel, AutoTokenizer
 
 from ...data.errors import UserError
+from ...data.runtime.linear import use_packed_weights
 from ...data.runtime.progress import progress
 
 BATCH = 32
@@ -38,6 +39,7 @@ class Embedder:
         if missing := [each for each in loading["missing_keys"] if not each.startswith("pooler.")]:
             raise UserError(f"{name} lacks {len(missing)} of its weights, such as {min(missing)}")
         self.model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        use_packed_weights(self.model)
         self._limit = min(max_tokens, getattr(config, "max_position_embeddings", max_tokens))
         self._known: dict[str, Vectors] = {}
         self.size: int = config.hidden_size
@@ -63,7 +65,7 @@ class Embedder:
         self.model.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def _mean_states(self, texts: list[str]) -> Vectors:
         inputs = self._tokenizer(
             texts,

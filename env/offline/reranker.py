@@ -21,6 +21,8 @@ class Reranker:
         import torch
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+        from ...data.runtime.linear import use_packed_weights
+
         try:
             self._model, loading = AutoModelForSequenceClassification.from_pretrained(
                 name, dtype=torch.float32, output_loading_info=True
@@ -33,6 +35,7 @@ class Reranker:
         if loading["missing_keys"] or config.num_labels != 1 or not self._tokenizer.pad_token:
             raise UserError(f"{name} cannot rerank: it is not a cross-encoder with one score")
         self._model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        use_packed_weights(self._model)
         self._limit = min(MAX_TOKENS, getattr(config, "max_position_embeddings", MAX_TOKENS))
         self._known: OrderedDict[tuple[str, str], float] = OrderedDict()
         self._lock = threading.Lock()

@@ -1,7 +1,11 @@
 """The attention that takes the place of a model's own, so that it can read trees of tokens."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
+from operator import itemgetter
+from statistics import median
 from typing import Any, cast
 
 import numpy as np
@@ -9,43 +13,18 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
+from .cache import Bank, KeyValueCache
+
 ATTENTION = "webgpt_tree"
 
 # A block's scores should stay in a processor's cache; a GPU wants few, large calls.
 QUERIES_PER_BLOCK = {"cpu": 96, "mps": 4096, "cuda": 4096}
 # From this many queries on, two bf16 products on a CPU are twice as fast as the fused kernel.
 MANY_QUERIES = 24
+# So many trees with so few new tokens attend faster together, padding and all.
+LEAST_CROWD, FEW_QUERIES = 4, 8
 # Arguments that a model hands on to its attention, and that change no score.
 HARMLESS = {"dropout", "is_causal", "position_ids", "cache_position", "logits_to_keep"}
-
-
-class KeyValueCache:
-    """One tree's keys and values: for each layer, [2, heads, slots, size] with room to grow."""
-
-    SPARE = 64
-
-    def __init__(self) -> None:
-        self.buffers: dict[int, Tensor] = {}
-        self.donor: KeyValueCache | None = None  # holds the slots before the first one written
-        self.branch: list[int] = []  # the donor's slots for the last of those, past its prompt
-        self.windows: dict[int, int | None] = {}  # each layer's sliding window
-
-    def extend(self, layer: int, start: int, states: Tensor) -> Tensor:
-        stop, buffer = start + states.shape[2], self.buffers.get(layer)
-        if buffer is None or buffer.shape[2] < stop:
-            donor = self.donor if buffer is None else None
-            earlier, branch = (donor.buffers[layer], self.branch) if donor else (buffer, [])
-            size = stop + (self.SPARE if buffer is None else max(self.SPARE, stop // 2))
-            buffer = self.buffers[layer] = states.new_empty(
-                *states.shape[:2], size, states.shape[3]
-            )
-            if earlier is not None:
-                fork = start - len(branch)
-                buffer[:, :, :fork] = earlier[:, :, :fork]
-                if branch:
-                    buffer[:, :, fork:start] = earlier[:, :, branch]
-        buffer[:, :, start:stop] = states
-        return buffer
 
 
 class Block:
@@ -64,12 +43,8 @@ class Block:
     def bias(self, like: Tensor, groups: int, window: int | None) -> Tensor:
         """[queries * groups, keys], to add to the scores. It is made once for all the layers."""
         if window not in self._biases:
-            mask = self._mask
-            if window is not None:
-                places = np.asarray(self._positions)[self._used]
-                mask = mask & (places[-self.queries :, None] - places < window)
-            bias = torch.from_numpy(np.where(mask, np.float32(0), np.float32("-inf")))
-            self._biases[window] = bias.to(like).repeat_interleave(groups, dim=0)
+            places = np.asarray(self._positions)[self._used] if window else ()
+            self._biases[window] = _bias(_within(self._mask, places, window), like, groups)
         return self._biases[window]
 
 
@@ -84,12 +59,73 @@ class Segment:
         cache: KeyValueCache | None,
         device: torch.device,
     ) -> None:
-        self.start, self.length, self.cache = start, len(positions) - start, cache
-        count = -(-self.length // QUERIES_PER_BLOCK[device.type])
-        ends = [start + self.length * number // count for number in range(count + 1)]
-        self.blocks = [
-            Block(mask(first, stop), positions, device) for first, stop in pairwise(ends)
+        self.mask, self.positions, self.cache, self.device = mask, positions, cache, device
+        self.start, self.stop, self.length = start, len(positions), len(positions) - start
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        count = -(-self.length // QUERIES_PER_BLOCK[self.device.type])
+        ends = [self.start + self.length * number // count for number in range(count + 1)]
+        return [Block(self.mask(*each), self.positions, self.device) for each in pairwise(ends)]
+
+
+class Crowd:
+    """Trees that each add a few tokens. They attend in one call, as the rows of a bank."""
+
+    def __init__(self, bank: Bank, segments: Sequence[Segment]) -> None:
+        self.bank, self.segments = bank, segments
+        self.width = max(each.length for each in segments)
+        places = [
+            (each.cache.row, column, each.start + column)
+            for each in segments
+            if each.cache
+            for column in range(each.length)
         ]
+        self.rows, self.columns, self.slots = torch.tensor(places, device=segments[0].device).T
+        self._biases: dict[int | None, Tensor] = {}
+
+    def attend(self, layer: int, query: Tensor, states: Tensor, window: int | None) -> Tensor:
+        """`query` and the result are [key heads, tokens, groups, size]."""
+        known, (key_heads, _, groups, size) = self.bank.buffers[layer], query.shape
+        known[:, self.rows, :, self.slots] = states.permute(2, 0, 1, 3)
+        padded = query.new_zeros(self.bank.rows, key_heads, self.width, groups, size)
+        padded[self.rows, :, self.columns] = query.transpose(0, 1)
+        scores = padded.flatten(2, 3) @ known[0].transpose(2, 3)
+        output = scores.add_(self._bias(query, groups, window)).softmax(-1) @ known[1]
+        return output.view_as(padded)[self.rows, :, self.columns].transpose(0, 1)
+
+    def _bias(self, like: Tensor, groups: int, window: int | None) -> Tensor:
+        if window not in self._biases:
+            mask = np.ones((self.bank.rows, 1, self.width, self.bank.slots), dtype=bool)
+            for each in self.segments:
+                assert each.cache
+                own = mask[each.cache.row, 0, : each.length]
+                own[:, each.stop :] = False
+                own[:, : each.stop] = _within(
+                    each.mask(each.start, each.stop), each.positions, window
+                )
+            self._biases[window] = _bias(mask, like, groups)
+        return self._biases[window]
+
+
+def gathered(segments: Sequence[Segment]) -> Crowd | None:
+    """Those that gain by attending together. A bank serves until half of it is of no use."""
+    going_on = {each.cache: each for each in segments if each.cache and each.cache.buffers}
+    if sum(each.length <= FEW_QUERIES for each in going_on.values()) < LEAST_CROWD:
+        return None
+    fitting = (c.bank for c, each in going_on.items() if c.bank and each.stop <= c.bank.slots)
+    bank, count = max(Counter(fitting).items(), key=itemgetter(1), default=(None, 0))
+    if not bank or 2 * count <= max(bank.rows, len(going_on)):
+        # Every row is padded to the longest.
+        longest = 2 * median(each.stop for each in going_on.values())
+        alike = {cache: each.start for cache, each in going_on.items() if each.stop <= longest}
+        bank = Bank(list(alike), list(alike.values()))
+    members = [
+        each
+        for cache, each in going_on.items()
+        if cache.bank is bank and each.stop <= bank.slots and each.length <= FEW_QUERIES
+    ]
+    return Crowd(bank, members) if members else None
 
 
 def tree_attention(
@@ -99,32 +135,53 @@ def tree_attention(
     value: Tensor,
     attention_mask: None,
     segments: Sequence[Segment],
+    crowd: Crowd | None = None,
     scaling: float | None = None,
     sliding_window: int | None = None,
     **others: Any,
 ) -> tuple[Tensor, None]:
-    """It never drops out, so that two passes agree."""
+    """The crowd's tokens follow the segments'. It never drops out, so that two passes agree."""
     for name, given in (others | {"attention_mask": attention_mask}).items():
         if given is not None and given is not False and name not in HARMLESS:
             raise NotImplementedError(f"tree attention does not honour {name}")
     (heads, length, size), key_heads = query.shape[1:], key.shape[1]
-    groups = heads // key_heads
+    groups, layer = heads // key_heads, cast(int, module.layer_idx)
     # The query heads that share a key head become rows of one matrix: [key heads, rows, size].
     query = (query[0] * (scaling or size**-0.5)).to(value.dtype)
     query = query.unflatten(0, (key_heads, groups)).transpose(1, 2).flatten(1, 2)
-    queries = iter(query.split([b.queries * groups for s in segments for b in s.blocks], dim=1))
-    states = torch.cat([key.to(value.dtype), value]).split([s.length for s in segments], dim=2)
+    lengths = [each.length for each in segments]
+    rest = length - sum(lengths)
+    rows = [block.queries * groups for each in segments for block in each.blocks]
+    queries = iter(query.split([*rows, rest * groups], dim=1))
+    *states, theirs = torch.cat([key.to(value.dtype), value]).split([*lengths, rest], dim=2)
     outputs = []
     for segment, known in zip(segments, states, strict=True):
         if segment.cache is not None:
-            layer = cast(int, module.layer_idx)
             segment.cache.windows[layer] = sliding_window
             known = segment.cache.extend(layer, segment.start, known)
         for block in segment.blocks:
             bias = block.bias(value, groups, sliding_window)
             outputs.append(_attend(next(queries), known[:, :, block.keys], bias, block.queries))
+    if crowd:
+        asked = next(queries).unflatten(1, (rest, groups))
+        outputs.append(crowd.attend(layer, asked, theirs, sliding_window).flatten(1, 2))
     output = torch.cat(outputs, dim=1).unflatten(1, (length, groups)).transpose(0, 1)
     return output.reshape(1, length, heads, size), None
+
+
+def _within(
+    mask: np.ndarray, positions: Sequence[int] | np.ndarray, window: int | None
+) -> np.ndarray:
+    """The mask's rows are those of the last positions."""
+    if window is None:
+        return mask
+    places = np.asarray(positions)
+    return mask & (places[-len(mask) :, None] - places < window)
+
+
+def _bias(mask: np.ndarray, like: Tensor, groups: int) -> Tensor:
+    bias = torch.from_numpy(np.where(mask, np.float32(0), np.float32("-inf")))
+    return bias.to(like).repeat_interleave(groups, dim=-2)
 
 
 def _attend(query: Tensor, states: Tensor, bias: Tensor, queries: int) -> Tensor:

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .attention import KeyValueCache, Segment
+from .attention import Segment, gathered
+from .cache import KeyValueCache
 
 __all__ = ["KeyValueCache", "TokenTree", "TreeEngine", "Wanted", "common_prefix"]
 
@@ -111,23 +112,29 @@ class TreeEngine:
     def read(self, model: nn.Module, wanted: Wanted) -> Tensor:
         """Reads the trees' unread tokens."""
         device = next(model.parameters()).device
-        tokens: list[int] = []
-        positions: list[int] = []
-        segments, offsets = [], {}
-        for tree in dict.fromkeys(tree for tree, _ in wanted):
-            start = tree.already_read
-            offsets[tree] = len(tokens) - start
-            tokens += tree.tokens[start:]
-            positions += tree.positions[start:]
-            segments.append(Segment(tree.mask, start, tree.positions, tree.cache, device))
         if any(slot < tree.already_read for tree, slot in wanted):
             raise ValueError("a slot's output can only be had in the pass that reads it")
+        trees = {
+            Segment(tree.mask, tree.already_read, tree.positions, tree.cache, device): tree
+            for tree in dict.fromkeys(tree for tree, _ in wanted)
+        }
+        crowd = gathered(list(trees))
+        together = dict.fromkeys(crowd.segments if crowd else ())
+        segments = [each for each in trees if each not in together]
+        tokens: list[int] = []
+        positions: list[int] = []
+        offsets = {}
+        for tree in (trees[each] for each in (*segments, *together)):
+            offsets[tree] = len(tokens) - tree.already_read
+            tokens += tree.tokens[tree.already_read :]
+            positions += tree.positions[tree.already_read :]
         kept = [offsets[tree] + slot for tree, slot in wanted]
         output = model(
             input_ids=torch.tensor([tokens], device=device),
             position_ids=torch.tensor([positions], device=device),
             logits_to_keep=torch.tensor(kept, device=device),
             segments=segments,
+            crowd=crowd,
             use_cache=False,
         ).logits[0]
         for tree in offsets:

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from ...data.errors import UserError
 from ...data.records import Answer
+from ...data.runtime.linear import use_packed_weights
 from ...data.runtime.progress import progress
 from ...env.offline.embedding import Embedder
 from ...env.reserved import swap_reserved
-from ...policy.engine.onednn import use_packed_weights
 from ...policy.hardware import choose_device, place, uses_bf16
 from ...policy.settings import HardwareSettings
 from ..entailment import NliModel
@@ -57,7 +57,7 @@ class Reader:
         entailment.batch *= 4  # its pairs are short
         place(encoder.model, self.device)
         for model in (backbone, encoder.model):
-            use_packed_weights(model, bf16)
+            use_packed_weights(model)
         self.examiner = Examiner(encoder, entailment)
         self._kept: dict[Key, Tokens] = {}
 

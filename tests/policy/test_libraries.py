@@ -11,6 +11,7 @@ from tokenizers import normalizers
 from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
 
 from webgpt.data import BrowserSettings, UserError
+from webgpt.data.runtime import linear
 from webgpt.data.runtime.stage import run_stage
 from webgpt.env import Browser, Corpus, build_corpus
 from webgpt.env.offline.embedding import Embedder
@@ -110,3 +111,23 @@ def test_gradients_are_summed_in_few_exchanges(tiny_model, monkeypatch):
     optimizer.Optimizer(model, 1e-3)._sum_gradients()
     assert len(sizes) == 2 and max(sizes) <= 2**18
     assert all(torch.equal(each.grad, 2 * each) for each in model.parameters())
+
+
+@pytest.mark.parametrize("on_x86", [False, linear.HAS_ONEDNN])
+def test_sampling_casts_trained_weights_once_for_each_update(monkeypatch, on_x86):
+    monkeypatch.setattr(linear, "HAS_ONEDNN", on_x86)
+    layer, given = torch.nn.Linear(8, 8), torch.ones(2, 8)
+    linear.use_packed_weights(layer)
+    adam = torch.optim.Adam(layer.parameters(), lr=1, fused=True)
+
+    @torch.inference_mode()
+    def copy_used():
+        with torch.autocast("cpu", torch.bfloat16):
+            assert torch.allclose(layer(given).float(), layer.weight.sum(1) + layer.bias, atol=0.1)
+        return linear.PACKED[layer.weight][1]
+
+    first = copy_used()
+    assert copy_used() is first
+    layer(given).sum().backward()
+    adam.step()
+    assert copy_used() is not first

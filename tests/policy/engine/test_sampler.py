@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM
 
 from webgpt.data import UserError
 from webgpt.policy import HardwareSettings, Policy, SamplerSettings
-from webgpt.policy.engine import sampler
+from webgpt.policy.engine import attention, sampler
 from webgpt.policy.engine.sampler import PromptMemory, sample_turns
 from webgpt.policy.engine.tree import TokenTree
 from webgpt.policy.grammar import unpack
@@ -237,3 +237,18 @@ def test_a_prompt_too_long_for_the_model_loses_its_middle_and_says_so(make_model
     text = policy.tokenizer.decode(turn.prompt)
     assert text.startswith("First") and text.endswith("last")
     assert "lose their middle" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("window", [None, 9])
+def test_trees_that_attend_together_are_read_as_each_is_alone(make_model, monkeypatch, window):
+    """They end at different times, outgrow their bank, and one is too long to join it."""
+    folder = make_model("mistral", sliding_window=window, initializer_range=0.2)
+    policy, plain = Policy(folder, FP32), AutoModelForCausalLM.from_pretrained(folder)
+    banks, bank = [], attention.Bank
+    monkeypatch.setattr(attention, "Bank", lambda *given: banks.append(bank(*given)) or banks[-1])
+    texts = [f"Why {n}? " * (1 + n % 3) for n in range(12)] + ["A long page. " * 30]
+    prompts = [Prompt(text, None, 10 * n + 5) for n, text in enumerate(texts)]
+    for turn in sample(policy, prompts + prompts[5:7]):
+        stored = torch.tensor([decision.log_prob for decision in turn.decisions])
+        assert torch.allclose(stored, plain_log_probs(plain, turn), atol=1e-4)
+    assert banks[0].rows == 12 and 1 < len(banks) < 6
