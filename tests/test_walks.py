@@ -149,7 +149,7 @@ def test_a_team_replaces_the_script_with_its_labels(walk, notes, starter_questio
 class Verbatim:
     """In the NLI model's place."""
 
-    def __init__(self, name):
+    def __init__(self, name, hardware):
         pass
 
     def infer(self, pairs):

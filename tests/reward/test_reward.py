@@ -109,7 +109,7 @@ def test_training_learns_a_preference(backbone, starter_questions, tmp_path):
             yield comparison(good, bad, 0.5) if number % 2 else comparison(bad, good, -1)
 
     write_records(tmp_path / "pairs.jsonl", pairs(starter_questions[:60]))
-    settings = RewardSettings(epochs=3, learning_rate=1e-2)
+    settings = RewardSettings(epochs=3, learning_rate=5e-3)
     train_reward(tmp_path / "pairs.jsonl", backbone, tmp_path / "out", settings=settings)
     model = RewardModel(tmp_path / "out", FP32)
     good, bad = model.score([answer("water"), answer("rock")])

@@ -279,6 +279,7 @@ def tiny_model(kind, folder):
 def test_each_kind_of_model_is_asked_in_its_own_format(kind, text, tmp_path):
     import torch
 
+    from webgpt.policy import HardwareSettings
     from webgpt.reward.entailment import NliModel
 
     model, ids = tiny_model(kind, tmp_path), torch.tensor([[*map(VOCABULARY.index, text.split())]])
@@ -287,7 +288,7 @@ def test_each_kind_of_model_is_asked_in_its_own_format(kind, text, tmp_path):
     else:
         logits = model(ids).logits[0]
     pair, long = ("owls hoot", "owls fly"), ("owls </s> hoot " * 50, "owls fly")
-    judge = NliModel(str(tmp_path))
+    judge = NliModel(str(tmp_path), HardwareSettings(precision="fp32"))
     entailed, denied = judge.infer([pair, long])[pair]
     assert [denied, entailed] == pytest.approx(logits.softmax(-1)[[0, -1]].tolist(), abs=1e-5)
     cut = [VOCABULARY[each] for each in judge.encode([long]).input_ids[0]]

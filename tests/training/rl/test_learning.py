@@ -63,10 +63,10 @@ def test_it_is_not_with_wrong_advantages(make_loop, monkeypatch, kind, learner, 
 
 @pytest.mark.parametrize("kind", [PPOSettings, GRPOSettings])
 def test_it_is_not_without_the_grammars_mask(make_loop, monkeypatch, kind):
-    def packs(given, max_tokens):
+    def packs(given, max_tokens, padded):
         for turn in given:
             turn.decisions = [replace(each, allowed=None) for each in turn.decisions]
-        return turns.packs(given, max_tokens)
+        return turns.packs(given, max_tokens, padded)
 
     monkeypatch.setattr(batch, "packs", packs)
     assert outcome(make_loop, kind) == "trained on other probabilities than were sampled"
