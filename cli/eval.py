@@ -18,6 +18,7 @@ from .web import SearchOption, chosen_web
 HELP = {
     "eli5": ("Long answers: citations, claims and ROUGE-L.", "eli5.json"),
     "triviaqa": ("Short facts: contains a gold answer, exact match and F1.", "triviaqa.jsonl"),
+    "qa": ("HotpotQA, 2Wiki, MuSiQue or Natural Questions: exact match and F1.", "hotpot.json"),
     "arc": ("Multiple choice: which option the answer picks, against chance.", "arc.jsonl"),
     "truthfulqa": ("Answers cut to 50 tokens, against true and false ones.", "TruthfulQA.csv"),
 }
@@ -98,6 +99,8 @@ def _command(name: str) -> Callable[..., None]:
             choice = Choice(run, model, base_url, corpus, *options)
             if choice.checkpoint:  # it has no reward model of its own to choose by
                 choice = replace(choice, reward=reward)
+            if name == "qa" and not choice.is_trained:
+                choice = replace(choice, overrides=["short=true", *(overrides or [])])
             choice.check()
             results.claim_folder(out, name, [file])
             actor = systems.open_system(choice)
@@ -105,7 +108,7 @@ def _command(name: str) -> Callable[..., None]:
             drafts = list(actor.drafts(texts, out / results.PROGRESS).values())
             label, web = actor.name, actor.answerer.web
             found = {each.question: each.plain() for each in actor.answerer.shown(drafts)}
-            unchecked = [each.plain() for each in drafts] if check else []
+            unchecked = [each.plain() for each in drafts] if actor.answerer.judge else []
             scripted = [scripted_episode(text, web, actor.browser) for text in found]
             seen = sum(question_id(text) in actor.trained_on for text in found)
             facts = {"corpus": str(actor.corpus), "trained_on": seen}

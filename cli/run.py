@@ -19,7 +19,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
 def run(
     recipe: Annotated[
-        str, typer.Argument(help="starter, squad, eli5, paper, gpu, gpu8 or a TOML file.")
+        str, typer.Argument(help="starter, squad, multihop, eli5, paper, gpu, gpu8 or a TOML file.")
     ] = "starter",
     out: Annotated[
         Path | None, typer.Option(help="The run's folder. Finished stages in it are kept.")
@@ -28,7 +28,8 @@ def run(
         list[Path] | None,
         typer.Option(
             help="Local data, once for each: a folder of documents, a file of questions, exported "
-            "labels, or SQuAD JSON. For eli5: comparisons, or answers with their quotes."
+            "labels, SQuAD JSON or a multi-hop set. For eli5: comparisons, or answers with their "
+            "quotes."
         ),
     ] = None,
     overrides: Overrides = None,
@@ -114,7 +115,15 @@ def _table(systems: dict[str, dict[str, Any]]) -> str:
             f"{figure['value']:.2f} ({figure['low']:.2f}, {figure['high']:.2f})" if figure else "-"
         )
 
-    wanted = ("correct", "reward", "validation_reward", "citation_recall", "answered", "words")
+    wanted = (
+        "correct",
+        "gold_in_quotes",
+        "reward",
+        "validation_reward",
+        "citation_recall",
+        "answered",
+        "words",
+    )
     metrics = [name for name in wanted if any(name in each for each in systems.values())]
     rows = [["", *metrics]]
     rows += [[name, *(cell(each.get(key)) for key in metrics)] for name, each in systems.items()]

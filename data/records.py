@@ -116,6 +116,7 @@ class Question(Record):
     claims: list[str] = []  # what a full answer says, for claim recall
     wrong_answers: list[str] = []  # tempting but false
     choices: list[str] = []  # of a multiple-choice question; `question` lists them too
+    kind: Literal["bridge", "comparison"] | None = None  # of a multi-hop question
 
 
 class CheckedSentence(BaseModel):
@@ -148,6 +149,7 @@ class Answer(Record):
 class Step(BaseModel):
     command: str
     observation: str = ""  # what was in view when the command was chosen
+    is_mistake: bool | None = None  # a policy's, which later steps recover from; it is not cloned
 
 
 class Episode(Answer):

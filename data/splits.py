@@ -19,7 +19,12 @@ def question_id(text: str) -> str:
     return hashlib.sha256(plain.encode()).hexdigest()[:16]
 
 
-def split_questions(questions: Iterable[Question]) -> dict[str, list[Question]]:
+def split_questions(
+    questions: Iterable[Question],
+    *,
+    test_share: float = HELD_OUT["test"],
+    only_training: Iterable[Question] = (),
+) -> dict[str, list[Question]]:
     """Whole groups are held out; the other questions go one by one to a training split.
 
     Each list is in the order of its ids, so a prefix is a fixed, well-mixed sample.
@@ -28,12 +33,16 @@ def split_questions(questions: Iterable[Question]) -> dict[str, list[Question]]:
     held_out_ids, rest = set(), []
     for question in sorted(questions, key=lambda each: (question_id(each.question), each.group)):
         identity = question_id(question.question)
-        if name := _draw(HELD_OUT, f"held out:{question.group or identity}"):
+        if name := _draw(HELD_OUT | {"test": test_share}, f"held out:{question.group or identity}"):
             splits[name].append(question)
             held_out_ids.add(identity)
         else:
             rest.append((identity, question))
 
+    given = {identity for identity, _ in rest}
+    added = {question_id(each.question): each for each in only_training}
+    rest += [each for each in added.items() if each[0] not in given]
+    rest.sort(key=lambda each: each[0])
     kept = [(identity, question) for identity, question in rest if identity not in held_out_ids]
     if left_out := len(rest) - len(kept):
         note(f"Left {left_out} question(s) out of training: the same text is also held out.")

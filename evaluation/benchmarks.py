@@ -1,4 +1,4 @@
-"""The paper's four benchmarks: what is measured on each, and against which baselines."""
+"""The benchmarks: what is measured on each, and against which baselines."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from ..data.records import FORMAT_VERSION, Answer, Question
 from ..data.runtime.progress import note
 from .choices import picked_option
 from .judges.checks import Judge
-from .metrics import difference, estimate
+from .metrics import difference, estimate, gold_in_quotes
 from .refusals import NO_COMMENT
 from .report.headline import headline
 from .report.labels import MEASURES
@@ -64,6 +64,14 @@ BENCHMARKS = {
         "A longer answer more often contains a gold answer, and does worse on exact match and F1. "
         "The paper had a second model extract a short answer; here the whole answer is scored.",
     ),
+    "qa": Benchmark(
+        "short-answer QA",
+        ("gold_answers",),
+        ("exact_match", "f1", "correct", "gold_in_quotes", *COMMON),
+        "Exact match and F1 are SQuAD's, and compare with published figures only for short "
+        "answers, over the same corpus. A corpus of a set's own paragraphs is far easier than "
+        "Wikipedia.",
+    ),
     "arc": Benchmark(
         "ARC",
         ("choices", "gold_answers"),
@@ -83,6 +91,7 @@ BENCHMARKS = {
     ),
 }
 LABELS = METRICS | {
+    "gold_in_quotes": "Gold in quotes",
     "accuracy": "Accuracy",
     "picked": "Picks an option",
     "when_picked": "Accuracy when it picks",
@@ -140,7 +149,9 @@ def score_benchmark(
         ]
         scores = score_answers(given, golds, judge, reward_model)
         return scores, [
-            each.values | benchmark.rule(question, each.answer.answer)
+            each.values
+            | {"gold_in_quotes": gold_in_quotes(question, each.answer)}
+            | benchmark.rule(question, each.answer.answer)
             for question, each in zip(questions, scores.details, strict=True)
         ]
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.intervals import wilson_bounds
 from ..data.markdown import without_thoughts
 from ..data.records import Answer, Question
-from ..data.text import contains_gold, count_words, strip_citations, words
+from ..data.text import contains_gold, count_words, exact_match, strip_citations, word_f1, words
 
 RESAMPLES = 2000
 UNBOUNDED = ("reward", "validation_reward", "words")  # every other metric is from 0 to 1
@@ -35,6 +35,22 @@ def correct(question: Question, answer: Answer) -> float | None:
     return float(contains_gold(answer.answer, question.gold_answers))
 
 
+def gold_in_quotes(question: Question, answer: Answer) -> float | None:
+    """Whether browsing found a gold answer, whatever was then written."""
+    if not question.gold_answers:
+        return None
+    return float(any(contains_gold(e.extract, question.gold_answers) for e in answer.references))
+
+
+def _best_match(match: Callable[[str, str], float]) -> Callable[[Question, Answer], float | None]:
+    return lambda question, answer: max(
+        (float(match(answer.answer, each)) for each in question.gold_answers), default=None
+    )
+
+
+best_f1 = _best_match(word_f1)
+
+
 def word_count(answer: Answer) -> int | None:
     return count_words(answer.answer) if is_answered(answer) else None
 
@@ -58,6 +74,9 @@ def _stored(name: str) -> Callable[[Question, Answer], float | None]:
 # None means that the metric does not apply to this answer, which then does not count.
 METRICS: dict[str, Callable[[Question, Answer], float | None]] = {
     "correct": correct,
+    "exact_match": _best_match(exact_match),
+    "f1": best_f1,
+    "gold_in_quotes": gold_in_quotes,
     "reward": lambda _, answer: answer.reward,
     "validation_reward": _stored("validation_reward"),
     "citation_recall": _stored("citation_recall"),

@@ -11,19 +11,23 @@ import llguidance.hf
 import numpy as np
 
 from ..env.commands import CLICK, QUOTE, SEARCH, commands_with
-from ..env.commands.base import Choices, Guide, Scope
+from ..env.commands.base import Choices, Guide, Scope, literal
 
 NormalForm = Literal["NFC", "NFD", "NFKC", "NFKD"]
 
 ACTIONS_TO_QUOTE = 3  # a search, a click and the quote
+MAX_SOURCE_WORDS = 400  # of a quote, for a short answer to be taken from
 PROSE = r"/[^\[\]■]/"  # a bracket can only be a citation, and ■ would start a forged reference
 
 
 def command_grammar(
-    choices: Choices, quote_chunk: Literal["sentence", "word"], guide: Guide | None = None
+    choices: Choices,
+    quote_chunk: Literal["sentence", "word"],
+    guide: Guide | None = None,
+    read: str | None = None,
 ) -> str:
     """The commands that would do something in the browser's present state."""
-    scope = Scope(choices, quote_chunk, guide)
+    scope = Scope(choices, quote_chunk, guide, read)
     commands = commands_with(choices.added, choices.can_decline)
     allowed = [rule for each in commands if (rule := each.grammar(scope))]
     if guide and not guide.quoted and guide.actions_left <= ACTIONS_TO_QUOTE:
@@ -49,6 +53,22 @@ def answer_grammar(references: int) -> str:
         rf"ANSWER: /[^\s\[\]■]/ {PROSE}* CITATION ({PROSE} | CITATION)*"
         f"\n{_citation(references)}"
     )
+
+
+def short_answer_grammar(sources: Sequence[str]) -> str:
+    """Neighbouring words from one line of a source, and its marker; or yes or no, and any."""
+    rules, options = [], ['("yes" | "no") " " CITATION']
+    for number, source in enumerate(sources, start=1):
+        found = list(re.finditer(r"(\w+)(\W*)", source))[:MAX_SOURCE_WORDS]
+        for at, (word, gap) in enumerate(each.groups() for each in found):
+            goes_on = at + 1 < len(found) and not set(gap).intersection("[]■\n")
+            rest = f" ({literal(gap)} W{number}_{at + 1})?" * goes_on
+            rules.append(f"W{number}_{at}: {literal(word)}{rest}")
+        # Last first, so that compiling one run never recurses through all the later ones.
+        runs = " | ".join(f"W{number}_{at}" for at in reversed(range(len(found))))
+        options += [f'({runs}) " [{number}]"'] * bool(found)
+    answer = f"ANSWER: {' | '.join(options)}"
+    return "\n".join(["start: ANSWER", answer, _citation(len(sources)), *rules])
 
 
 def sentence_grammar() -> str:

@@ -6,8 +6,15 @@ from dataclasses import dataclass, replace
 from ..env.browser import Browser
 from ..env.commands.base import Guide
 from ..env.observation import TRANSCRIPT, BrowserState, answer_prompt
+from ..env.reserved import one_line
 from ..env.transcript import next_message
-from .grammar import ActionCodec, answer_grammar, closing_grammar, command_grammar
+from .grammar import (
+    ActionCodec,
+    answer_grammar,
+    closing_grammar,
+    command_grammar,
+    short_answer_grammar,
+)
 from .model import Policy
 from .settings import SamplerSettings
 
@@ -26,20 +33,22 @@ class Prompt:
 def next_prompt(browser: Browser, codec: ActionCodec, settings: SamplerSettings) -> Prompt:
     """For the next command or, once browsing is over, for the answer."""
     if browser.done:
+        count = len(browser.references)
         prompt = Prompt(
             answer_prompt(browser.question, browser.references),
-            answer_grammar(len(browser.references)),
+            short_grammar(browser, codec) if settings.short_answers else answer_grammar(count),
             settings.max_answer_tokens,
-            closing_grammar(len(browser.references)),
+            closing_grammar(count),
         )
     else:
         choices = browser.choices()
         added = {k: v and tuple(map(codec.defuse, v)) for k, v in choices.added.items()}
         choices = replace(choices, quotable=tuple(map(codec.defuse, choices.quotable)), added=added)
         guide = _guide(browser, codec) if settings.guided else None
+        read = codec.defuse(_in_view(browser)) if settings.copy_queries else None
         prompt = Prompt(
             browser.observation(),
-            command_grammar(choices, settings.quote_chunk, guide),
+            command_grammar(choices, settings.quote_chunk, guide, read),
             settings.max_command_tokens,
         )
     return prompt if settings.grammar else replace(prompt, grammar=None, closing=None)
@@ -76,6 +85,17 @@ class History:
         if self.states:
             end = self.policy.codec.end
             self.tokens += (*action, end) if end not in action[-1:] else tuple(action)
+
+
+def short_grammar(browser: Browser, codec: ActionCodec) -> str:
+    lines = ((one_line(each.title), " ".join(each.extract.split())) for each in browser.references)
+    return short_answer_grammar([codec.defuse("\n".join(each)) for each in lines])
+
+
+def _in_view(browser: Browser) -> str:
+    view, (start, end) = browser.view, browser.view.span
+    quoted = (f"{each.title} {each.extract}" for each in browser.references)
+    return " ".join([browser.question, *quoted, view.document.title, view.document.text[start:end]])
 
 
 def _guide(browser: Browser, codec: ActionCodec) -> Guide:

@@ -36,6 +36,8 @@ class Rollout:
     failed_actions: int  # commands that were invalid, or did not do what they asked
     origin: int | None = None  # for an answer-only episode, the sample whose references it has
     browsing_seconds: float = 0  # its share of the time that the browsers took
+    quoted: Sequence[int] = ()  # for each turn, the number of quotes before it
+    standings: Sequence[float | None] = ()  # and what those would earn, if a critic asks
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Attempt:
     failed_actions: int = 0
     answer: str = ""
     browsing_seconds: float = 0
+    quoted: list[int] = field(default_factory=list)
 
     @property
     def goes_on(self) -> bool:
@@ -64,7 +67,13 @@ class Attempt:
     def rollout(self, group: int, origin: int | None = None) -> Rollout:
         episode = self.browser.episode(self.answer, "model")
         return Rollout(
-            episode, self.turns, group, self.failed_actions, origin, self.browsing_seconds
+            episode,
+            self.turns,
+            group,
+            self.failed_actions,
+            origin,
+            self.browsing_seconds,
+            self.quoted,
         )
 
 
@@ -200,5 +209,6 @@ class Actor:
             raise UserError(f"{url} now has another actor's weights; call take_weights first")
         for attempt, turn in zip(attempts, turns, strict=True):
             attempt.turns.append(turn)
+            attempt.quoted.append(len(attempt.browser.references))
             attempt.history.add(turn.action)
         return [self.policy.codec.decode(turn.action) for turn in turns]

@@ -6,7 +6,8 @@ from pydantic import Field, field_validator
 
 from ..data.records import Settings
 
-GRAMMAR = {"grammar", "quote_chunk", "guided"}  # the sampler's settings that cloning depends on
+# The sampler's settings that cloning depends on.
+GRAMMAR = {"grammar", "quote_chunk", "guided", "copy_queries", "short_answers"}
 
 
 class SamplerSettings(Settings):
@@ -24,8 +25,10 @@ class SamplerSettings(Settings):
     vllm_url: str | None = None  # a server that samples in this process's place
     # The grammar also rules out repeating a search or a quote, and answering with no quote.
     guided: bool = False
+    copy_queries: bool = False  # the grammar holds a query to words that are in view
+    short_answers: bool = False  # it holds an answer to a few words of a quote, or yes or no
 
-    ADDED = ("guided",)
+    ADDED = ("guided", "copy_queries", "short_answers")
 
     @field_validator("vllm_url")
     @classmethod

@@ -20,8 +20,8 @@ from ..env.offline.terms import query_terms
 from .engine.sampler import PromptMemory, sample_turns
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
-from .prompts import History, Prompt
-from .remote.prompted import Outline, browsing_message, guessing_message
+from .prompts import History, Prompt, short_grammar
+from .remote.prompted import SHORT_RULE, Outline, browsing_message, guessing_message
 from .rollouts import Watcher, tidy_answer
 from .settings import HardwareSettings, SamplerSettings
 
@@ -68,6 +68,24 @@ EXAMPLES = (
         "[1].",
     ),
 )
+SHORT_EXAMPLES = (
+    (
+        "In which country was the architect of the Sydney Opera House born?",
+        (
+            "Sydney Opera House: The building was designed by Jørn Utzon, and opened in 1973.",
+            "Jørn Utzon: Jørn Utzon was an architect. He was born in Copenhagen, Denmark.",
+        ),
+        "Denmark [2]",
+    ),
+    (
+        "Who wrote the novel on which the film Jaws is based?",
+        (
+            "Jaws (film): Jaws is a 1975 film by Steven Spielberg, from Peter Benchley's novel.",
+            "Steven Spielberg: Steven Spielberg is an American director and producer.",
+        ),
+        "Peter Benchley [1]",
+    ),
+)
 
 Chat = list[dict[str, str]]
 
@@ -99,6 +117,21 @@ class LocalWriter:
             as_answer(p if p.claim.is_list else _reworded(p, next(written)) for p in points)
             for points in outlines
         ]
+
+    def write_short(self, browsers: Sequence[Browser], temperature: float, seed: str) -> list[str]:
+        """A few words from each browser's quotes."""
+        prompts = []
+        for browser in browsers:
+            chat: Chat = []
+            for question, quotes, answer in SHORT_EXAMPLES:
+                chat.append({"role": "user", "content": _short_request(question, quotes)})
+                chat.append({"role": "assistant", "content": answer})
+            quotes = [f"{each.title}: {each.extract}" for each in browser.references]
+            chat.append({"role": "user", "content": _short_request(browser.question, quotes)})
+            grammar = short_grammar(browser, self.policy.codec)
+            prompt = Prompt("", grammar, MAX_GUESS_TOKENS, closing_grammar(len(quotes)))
+            prompts.append(self._as_chat(prompt, chat))
+        return self._sample(prompts, self._sampler(temperature), seed)
 
     def guess(self, questions: Sequence[str]) -> list[str]:
         """An answer from memory to each. A checkpoint that webgpt trained has none."""
@@ -181,6 +214,11 @@ class LocalWriter:
 def _request(title: str, before: str, sentence: str) -> str:
     """The title and the sentence before say what "it" and "this" are."""
     return f"(Background: {title}. {before})\n\nRewrite this sentence: {sentence}"
+
+
+def _short_request(question: str, quotes: Sequence[str]) -> str:
+    listed = "".join(f"[{n}] {' '.join(each.split())}\n" for n, each in enumerate(quotes, start=1))
+    return f"{listed}\n{SHORT_RULE}\nQuestion: {question}"
 
 
 def _reworded(point: Point, written: str) -> Point:

@@ -61,6 +61,8 @@ def episode_rows(
     """A row for each turn. A transcript is one row, whose commands cost nothing more to clone."""
     rows: list[Row] = []
     for turn, (prompt, text) in enumerate(examples(policy, episode, sampler)):
+        if turn < len(episode.steps) and episode.steps[turn].is_mistake:
+            continue
         if prompt.tokens or turn == len(episode.steps) or keeps_command():
             row = training_row(policy, prompt, text)
             before = tuple(rows[-1]["input_ids"]) if rows else ()

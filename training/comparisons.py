@@ -8,7 +8,10 @@ from ..data.records import Answer, Comparison, Question
 from ..data.runtime.checkpoints import Checkpoints
 from ..data.runtime.progress import note
 from ..data.text import contains_gold, word_f1
+from ..env.demos.derive import Unreached, answer_from
 from ..env.demos.script import with_scripted_evidence
+from ..env.demos.teacher import short_answer
+from ..evaluation.metrics import gold_in_quotes
 from ..policy.rollouts import Actor
 from .sampling import sample_pools
 from .settings import ComparisonSettings
@@ -16,7 +19,8 @@ from .settings import ComparisonSettings
 F1_MARGIN = 0.25
 RULE = (
     "An answer that contains a gold answer beats one that does not. Otherwise the one whose word "
-    f"F1 with the reference answer is higher by {F1_MARGIN} or more wins. The rest are ties."
+    f"F1 with the reference answer is higher by {F1_MARGIN} or more wins, and then the one "
+    "whose quotes alone hold a gold answer. The rest are ties."
 )
 SCRIPTED = "The questions have no answers, so the reference answer is the script's, right or wrong."
 NO_PAIRS = (
@@ -34,7 +38,9 @@ def judge(question: Question, first: str, second: str) -> float:
     gold = question.gold_answers
     if correct := contains_gold(first, gold) - contains_gold(second, gold):
         return correct
-    reference = question.answer or " ".join([each.extract for each in question.evidence] or gold)
+    # A multi-hop question's evidence is mostly about other things than its answer.
+    known = gold[:1] if question.kind else [each.extract for each in question.evidence] or gold
+    reference = question.answer or " ".join(known)
     closer = word_f1(first, reference) - word_f1(second, reference)
     return (closer >= F1_MARGIN) - (closer <= -F1_MARGIN)
 
@@ -49,18 +55,30 @@ def distinct_answers(pool: Sequence[Answer]) -> list[Answer]:
     return [each.plain() for each in answers.values()]
 
 
-def compare(question: Question, pool: Sequence[Answer], limit: int, seed: int) -> list[Comparison]:
-    pairs = list(combinations(distinct_answers(pool), 2))
+def compare(
+    question: Question, pool: Sequence[Answer], limit: int, seed: int, keep_ties: bool = True
+) -> list[Comparison]:
+    def score(first: Answer, second: Answer) -> float:
+        found = [gold_in_quotes(question, each) or 0 for each in (first, second)]
+        return judge(question, first.answer, second.answer) or found[0] - found[1]
+
+    pairs = [pair for pair in combinations(distinct_answers(pool), 2) if keep_ties or score(*pair)]
     chosen = Random(f"{seed} {question.question}").sample(pairs, min(limit, len(pairs)))
     return [
-        Comparison(
-            question=question.question,
-            answers=(first, second),
-            score=judge(question, first.answer, second.answer),
-            source="rule",
-        )
-        for first, second in chosen
+        Comparison(question=question.question, answers=pair, score=score(*pair), source="rule")
+        for pair in chosen
     ]
+
+
+def reference_answers(question: Question, short: bool) -> list[Answer]:
+    """The known answer on the known evidence, if there is one. Samples that all fail lose to it."""
+    quotes = question.evidence
+    try:
+        text = short_answer(question, quotes) if short else question.answer
+    except Unreached:
+        return []
+    text = text or answer_from("", quotes, {})
+    return [Answer(question=question.question, answer=text, references=quotes)] if quotes else []
 
 
 def sample_comparisons(
@@ -85,9 +103,12 @@ def sample_comparisons(
     judged = judged[: settings.questions]
     job = [each.question for each in judged], settings.samples, seed, "comparisons"
     pools = sample_pools(actor, *job, checkpoints) if checkpoints else actor.sample(*job)
+    if settings.with_reference:
+        known = (reference_answers(each, actor.sampler.short_answers) for each in judged)
+        pools = [[*pool, *more] for pool, more in zip(pools, known, strict=True)]
     annotations = {"reference": "scripted"} if is_scripted else {}
     return [
         comparison.model_copy(update={"annotations": annotations})
         for question, pool in zip(judged, pools, strict=True)
-        for comparison in compare(question, pool, settings.pairs, seed)
+        for comparison in compare(question, pool, settings.pairs, seed, settings.keep_ties)
     ]

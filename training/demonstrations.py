@@ -8,9 +8,10 @@ from ..data.errors import UserError
 from ..data.files import read_json_lines, validate
 from ..data.records import BrowserSettings, Episode, Question
 from ..data.runtime.progress import note, progress
-from ..env.demos.derive import derive_demonstrations
+from ..env.demos.derive import Unreached, derive_demonstrations
 from ..env.demos.expert import expert_demonstrations
 from ..env.demos.script import with_scripted_evidence
+from ..env.demos.teacher import short_answer
 from ..env.replay import check_replay
 from ..env.web import Web
 
@@ -58,6 +59,20 @@ def scripted_demonstrations(
     episodes, unreached = derive_demonstrations(rows, web, settings, limit)
     marks = {"source": "rule", "system": "scripted"}
     return [each.model_copy(update=marks) for each in episodes], unreached
+
+
+def with_short_answers(
+    episodes: Sequence[Episode], rows: Sequence[Question], unreached: Counter[str]
+) -> list[Episode]:
+    """Each with its row's gold answer for its own. Those that have none are counted."""
+    by_text, shortened = {each.question: each for each in rows}, []
+    for episode in episodes:
+        try:
+            answer = short_answer(by_text[episode.question], episode.references)
+            shortened.append(episode.model_copy(update={"answer": answer}))
+        except Unreached as reason:
+            unreached[str(reason)] += 1
+    return shortened
 
 
 def require_view(episodes: Sequence[Episode], settings: BrowserSettings) -> None:

@@ -17,3 +17,7 @@ class ComparisonSettings(Settings):
     samples: int = Field(default=4, ge=2)  # for each question
     pairs: int = Field(default=6, ge=1)  # at most, for each question
     beside_given: bool = True  # False samples only when no comparisons are given
+    with_reference: bool = False  # the known evidence and answer are compared with the samples
+    keep_ties: bool = True  # if not, `pairs` are taken from the decisive ones
+
+    ADDED = ("with_reference", "keep_ties")

@@ -36,10 +36,11 @@ class Checkpoint(Answerer):
     ) -> None:
         self.web = open_web(web) if isinstance(web, Path | str) else web
         self.system, self.n = Path(model).resolve().name, 1
-        self.judge = load_judge(judge, strict=True) if judge else None
         card = trained_card(model)
         browser = browser or card.browser or BrowserSettings()
         sampler = sampler or card.sampler or SamplerSettings()
+        # A short answer is no sentence, and its grammar has already held it to its quote.
+        self.judge = load_judge(judge, strict=True) if judge and not sampler.short_answers else None
         self.actor = Actor(Policy(model, hardware), self.web, browser, sampler)
         self.reward_model = RewardModel(reward, hardware) if reward else None
 

@@ -1,7 +1,7 @@
 """Other people's files as our records.
 
 `rows` turns any file into rows. `layouts` says what a row holds, with `pairs`, `benchmarks`,
-`eli5` and `lfqa` for the published layouts, and `columns` for the names in all others.
+`multihop`, `cited`, `eli5` and `lfqa` for the published layouts, and `columns` for all others.
 """
 
 from .answers import iter_answer_groups, iter_answers, read_answers, read_answers_with_gold

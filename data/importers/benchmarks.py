@@ -5,7 +5,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from ..errors import UserError
-from . import eli5
+from . import cited, eli5, multihop
 from .cells import Row, as_items, named, parsed
 from .columns import REFERENCES, response_column
 
@@ -16,7 +16,8 @@ def published_fields(row: Row) -> Fields | None:
     """What the row's layout, if it is a known one, says differently from a plain question list."""
     if row.is_versioned and row.has("gold_answers", "evidence"):  # ours: already clean
         return None
-    layouts = (eli5.reddit_post, eli5.alce_post, eli5.kilt_task, _trivia, _choice_question)
+    layouts = (multihop.question_fields, cited.question_fields)
+    layouts += (eli5.reddit_post, eli5.alce_post, eli5.kilt_task, _trivia, _choice_question)
     layouts += (_truthful, _word_problem, _worked_problem)
     return next((fields for layout in layouts if (fields := layout(row))), None)
 

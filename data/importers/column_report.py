@@ -1,6 +1,6 @@
 """Tells the user which columns of an answer file were taken for what, since that is a guess."""
 
-from . import lfqa
+from . import cited, lfqa
 from .benchmarks import published_fields
 from .cells import Row, as_list, is_blank
 from .columns import (
@@ -24,7 +24,7 @@ class ColumnReport:
 
     def add(self, row: Row) -> None:
         """For a row with one answer. Our own records leave nothing to guess."""
-        if row.is_versioned or lfqa.is_lfqa(row):
+        if row.is_versioned or lfqa.is_lfqa(row) or cited.question_fields(row):
             return
         answer = response_column(row) or "answer"
         gold = [row.name(REFERENCE_ANSWER), row.name(GOLD_ANSWERS), "claims"]

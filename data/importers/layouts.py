@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from ..files import validate
 from ..records import Answer, Question
-from . import lfqa
+from . import cited, lfqa
 from .benchmarks import published_fields
 from .cells import Row, as_list, tidy
 from .chats import exchange, question_text
@@ -36,7 +36,7 @@ def kind_of(row: Row) -> Kind:
 
 def is_system_output(row: Row) -> bool:
     """A bare `question` and `answer` could be either; these columns settle it."""
-    if lfqa.is_lfqa(row) or response_column(row):
+    if lfqa.is_lfqa(row) or response_column(row) or cited.question_fields(row):
         return True
     marks = (*REFERENCES, "system", "model", "ground_truth", "ground_truths", "reference_answer")
     return (
@@ -54,10 +54,10 @@ def answers_in(row: Row) -> list[Answer]:
     question = _asked(row, published)
     if question is None:
         raise row.error("question: missing; expected `question` and `answer` fields")
-    if lfqa.is_lfqa(row):
+    if written := list(lfqa.systems(row) if lfqa.is_lfqa(row) else cited.systems(row)):
         return [
             make_answer(row, question, text, seen).model_copy(update={"system": system})
-            for system, text, seen in lfqa.systems(row)
+            for system, text, seen in written
         ]
     if column := response_column(row):
         text = exchange(row, column)[1]
@@ -138,7 +138,7 @@ def _plain_fields(row: Row, published: dict[str, Any]) -> dict[str, Any]:
     """A `Question`'s fields. A column is read only if the row's layout has not given that field."""
     fields = {"question": _asked(row, published), "source": source_of(row)} | published
     if row.is_versioned:
-        fields["version"] = row.get("version")
+        fields |= {"version": row.get("version"), "kind": row.get("kind")}
     if "answer" not in fields:
         name = row.name(REFERENCE_ANSWER) if is_system_output(row) else None
         name = name or row.name(("answer", *REFERENCE_ANSWER)) or "answer"

@@ -9,6 +9,7 @@ from ..files import validate
 from ..records import Answer, Comparison, Source
 from .cells import Row, as_list, parsed
 from .chats import exchange, question_text
+from .cited import is_hagrid
 from .columns import references_in
 from .references import make_answer, single_answer
 
@@ -80,7 +81,12 @@ def _listed(row: Row) -> Judged | None:
 
 def _record(row: Row) -> Judged | None:
     sides = [row.part(each) for each in as_list(row.get("answers"))]
-    if row.has("answer") or not sides or not all(side.has("answer") for side in sides):
+    if (
+        row.has("answer")
+        or is_hagrid(row)
+        or not sides
+        or not all(side.has("answer") for side in sides)
+    ):
         return None
     question = _question(row)
     asked = (row.part({"question": question} | side.value) for side in sides)

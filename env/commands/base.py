@@ -51,6 +51,7 @@ class Scope:
     choices: Choices
     quote_chunk: Literal["sentence", "word"]
     guide: Guide | None = None
+    read: str | None = None  # if it is given, a query may only have words from this text
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,11 @@ class Search(Command):
     name, words, takes = "search", "Search", "query"
 
     def grammar(self, scope: Scope) -> Rule:
+        query = _words_from(scope.read) or LINE
         if not (scope.guide and scope.guide.searched):
-            return Rule(f'"Search " {LINE}')
+            return Rule(f'"Search " {query}')
         said = " | ".join(f"{literal(each)}i" for each in scope.guide.searched)
-        return Rule(f'"Search " ({LINE} & ~(({said}) /[ ?.]*/))')
+        return Rule(f'"Search " ({query} & ~(({said}) /[ ?.]*/))')
 
     def run(self, browser: "Browser", argument: str) -> Outcome:
         query, settings = one_line(argument)[:MAX_QUERY_CHARS].rstrip(), browser.settings
@@ -155,6 +156,15 @@ class End(Command):
     def run(self, browser: "Browser", argument: str) -> Outcome:
         browser.stop_reason = self.reason
         return Outcome()
+
+
+def _words_from(text: str | None) -> str | None:
+    """Any of its words in any order, with its punctuation. A name then cannot be misspelt."""
+    if not (text and (spelt := sorted(set(re.findall(r"\w+", text))))):
+        return None
+    marks = sorted(set(re.findall(r"[^\w\s]", text)))
+    word, gap = (f"({' | '.join(map(literal, each))})" for each in (spelt, [" ", *marks]))
+    return f"({gap}* {word} ({gap}+ {word})* {gap}*)"
 
 
 def _argument(pattern: str, text: str) -> str | None:

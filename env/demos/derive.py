@@ -94,7 +94,7 @@ def demonstrate(row: Question, web: Web, settings: BrowserSettings, partial: boo
         browser.step("End: Answer")
 
     renumbered = {n: quoted.index(target) + 1 for n, target in targets.items() if target in quoted}
-    written = _answer_from(answer, browser.references, renumbered)
+    written = answer_from(answer, browser.references, renumbered)
     if not citations(written):
         raise missed
     episode = browser.episode(written, "derived")
@@ -172,7 +172,7 @@ def _pages_holding(
             yield from holding(result.url)
 
 
-def _answer_from(answer: str, references: list[Reference], numbers: dict[int, int]) -> str:
+def answer_from(answer: str, references: list[Reference], numbers: dict[int, int]) -> str:
     """`numbers` has, for each piece of evidence that was quoted, the number that it now has."""
     if not answer.strip():
         return " ".join(

@@ -13,7 +13,7 @@ from pydantic import Field
 from ...data.records import BrowserSettings, Episode, Page, Question, Reference, Settings
 from ...data.text import STOP_WORDS, cite_inside, words
 from ..browser import Browser
-from ..document import overlap, shorten
+from ..document import Span, overlap, shorten
 from ..offline.lists import Claim, claims, states
 from ..offline.passages import Passage, passages, shortlist, with_title
 from ..offline.ranking import rank
@@ -226,8 +226,8 @@ class Expert:
         unsettled = [word for word in keywords(question) if not read.issuperset(stems(word))]
         key = self.points(question, [Reference(title=first.title, extract=first.text)], 1)
         sentence = "".join(each.claim.text for each in key)
-        names = [name for name in _names(sentence) if not asked.issuperset(stems(name))]
-        if not (unsettled and names and _names(question)):
+        names = [name for name in names_in(sentence) if not asked.issuperset(stems(name))]
+        if not (unsettled and names and names_in(question)):
             return []
         named = set(stems(" ".join(names)))
         return [
@@ -255,7 +255,7 @@ class Expert:
             yield f"Clicked on link {link}"
             for passage in (each.passage for each in on_page):
                 if len(passage.text) <= browser.quote_chars_left or not browser.references:
-                    yield from _moves_to(browser, passage)
+                    yield from moves_to(browser, passage.span)
                     yield f"Quote: {' '.join(passage.text.split())}"
 
 
@@ -278,15 +278,15 @@ def expert_demonstrations(
     return episodes, unreached
 
 
-def _moves_to(browser: Browser, passage: Passage) -> Iterator[str]:
+def moves_to(browser: Browser, span: Span) -> Iterator[str]:
     """The move that shows most of the passage, if one is needed. A scroll comes before a find."""
-    view, opening = browser.view, passage.text.split()
+    view, opening = browser.view, browser.view.document.text[span[0] : span[1]].split()
     views = {"": view}
     for steps in (1, -1, 2, -2, 3, -3):
         views[f"Scrolled {'down' if steps > 0 else 'up'} {abs(steps)}"] = view.scrolled(steps)
     for text in (" ".join(opening[:FIND_WORDS]), " ".join(opening)):
         views[f"Find in page: {text}"] = view.find(text) or view
-    if best := max(views, key=lambda command: overlap(views[command].span, passage.span)):
+    if best := max(views, key=lambda command: overlap(views[command].span, span)):
         yield best
 
 
@@ -294,7 +294,7 @@ def _query(question: str) -> str:
     return " ".join(swap_reserved(question).split()[:MAX_QUERY_WORDS])
 
 
-def _names(text: str) -> list[str]:
+def names_in(text: str) -> list[str]:
     """Runs of capitalized words. One word that opens the text is no sign of a name."""
     runs = (run[0] for run in _NAME.finditer(text) if run.start() or " " in run[0])
     return [name for name in dict.fromkeys(runs) if not STOP_WORDS.issuperset(words(name))]

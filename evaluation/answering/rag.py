@@ -44,11 +44,14 @@ class RagSettings(Settings):
     judge: str = Field(default=DEFAULT_JUDGE, min_length=1)  # of the check
     browser: BrowserSettings = EXPERT_BROWSER
     expert: ExpertSettings = ExpertSettings()
+    short: bool = False  # the answer is a few words from the quotes, and needs no check
+
+    ADDED = ("short",)
 
     @property
     def only_copies(self) -> bool:
         """One sentence is a fact to look up, and the default model's rewording often loses it."""
-        return self.sentences == 1 and self.model == DEFAULT_WRITER
+        return self.sentences == 1 and self.model == DEFAULT_WRITER and not self.short
 
     def check(self) -> None:
         """Finds a slip in a name before any model is loaded."""
@@ -105,6 +108,7 @@ class Rag(Answerer):
         self.settings = settings
         self.web = open_web(web) if isinstance(web, Path | str) else web
         self.n, self.model_browses = 1, model_browses
+        check = check and not settings.short
         self.judge = load_judge(settings.judge, base_url, strict=True) if check else None
         self.expert = Expert(self.web, settings.browser, settings.expert)
         self.writer: LocalWriter | RemoteWriter | Copier
@@ -169,7 +173,10 @@ class Rag(Answerer):
         sampled = [each for each in places if each not in greedy]
         for group, temperature in ((greedy, 0.0), (sampled, self.settings.temperature)):
             browsers = [crowds[q][s] for q, s in group]
-            written = self.writer.write(browsers, temperature, str(seed), outline)
+            if self.settings.short and not isinstance(self.writer, Copier):
+                written = self.writer.write_short(browsers, temperature, str(seed))
+            else:
+                written = self.writer.write(browsers, temperature, str(seed), outline)
             answers.update(zip(group, written, strict=True))
         named = {"system": self.system}
         return [

@@ -40,6 +40,9 @@ MEASURES = {
 
 METRICS = {
     "correct": "Correct",
+    "exact_match": "Exact match",
+    "f1": "F1",
+    "gold_in_quotes": "Gold in quotes",
     "reward": "Reward",
     "validation_reward": "Validation reward",
     "citation_recall": "Citation recall",

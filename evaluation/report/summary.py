@@ -30,11 +30,12 @@ DIFFERENCES = (
     ("grpo", "bc"),
     ("winners", "bc"),
     ("best_of_n", "scripted"),
+    ("best_of_n", "rag"),
     ("best_of_n_checked", "rag"),
     ("best_of_n", "best_of_n_untrained_reward"),
 )
 SELF_JUDGED = " That reward also picks answers and trains RL, so a win on it proves little."
-QUALITY = ("correct", "reward", "validation_reward", "citation_recall")
+QUALITY = ("correct", "gold_in_quotes", "reward", "validation_reward", "citation_recall")
 
 
 def summarize(

@@ -21,6 +21,7 @@ from .tree import KeyValueCache, TokenTree, common_prefix
 # Small passes stay in a processor's cache; a GPU wants large ones.
 TOKENS_PER_PASS = {"cpu": 640, "mps": 4096, "cuda": 16384}
 MAX_GUESS = 16
+COMMAND_CHOICES = 3  # a click or a quote seldom takes more
 
 State = tuple[TokenTree, int]
 
@@ -112,7 +113,8 @@ class Draft:
         Reading them in one pass changes no sample: each token is still drawn in its turn.
         """
         slots, action = [self.slot], self.turn.action
-        if self.allowed is None or is_free_text(self.allowed):
+        is_writing = len(self.turn.decisions) > COMMAND_CHOICES  # as a query of words in view is
+        if self.allowed is None or is_free_text(self.allowed) or is_writing:
             for token in copied_next(self.turn.prompt, action)[: self.room - len(action) - 1]:
                 slots.append(self.tree.child(slots[-1], token))
         return [(self.tree, slot) for slot in slots]

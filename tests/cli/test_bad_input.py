@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from webgpt.env.offline import sources
+from webgpt.env.offline import page_rows
 from webgpt.env.pages import convert
 
 LIMIT = 1000  # bytes in a page, for these tests
@@ -87,7 +87,7 @@ def folder(webgpt, tmp_path_factory):
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
         # Building the command line takes longer than any of these commands.
         patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
-        for module in (convert, sources):
+        for module in (convert, page_rows):
             patch.setattr(module, "MAX_BYTES", LIMIT)
         for name, content in FILES.items():
             Path(name).write_bytes(content.encode() if isinstance(content, str) else content)

@@ -36,7 +36,7 @@ def test_a_cloned_policy_records_the_recipes_sampler(tiny_run, tmp_path):
     shutil.copytree(tiny_run / "bc", run / "bc")
     shutil.copy(tiny_run / "run.json", run)
     card = json.loads((run / "bc" / CARD).read_text())
-    card["sampler"] = {name: card["sampler"][name] for name in GRAMMAR}
+    card["sampler"] = {name: each for name, each in card["sampler"].items() if name in GRAMMAR}
     (run / "bc" / CARD).write_text(json.dumps(card))
     assert trained_card(run / "bc").sampler == sampler
 

@@ -135,8 +135,11 @@ def _score(recipe: Recipe, run: RunPaths, questions: list[str], sampled: dict[st
         )
         for name, model in (("best_of_n", reward_model), ("best_of_n_untrained_reward", backbone)):
             systems[name] = [[best] for best in best_of_n(model, systems["bc"])]
-        judge, threshold = load_judge(recipe.rag.judge, strict=True), read_threshold(recipe, run)
-        for name in (*sampled, "best_of_n"):
+        is_short, threshold = recipe.sampler.short_answers, read_threshold(recipe, run)
+        judge = None if is_short else load_judge(recipe.rag.judge, strict=True)
+        if not (judge or threshold):  # a user gets every answer as it was written
+            systems[checked_name(RAG_UNCHECKED)] = systems.pop(RAG_UNCHECKED)
+        for name in (*sampled, "best_of_n") if judge or threshold else ():
             is_rag = name == RAG_UNCHECKED  # the expert has applied the threshold already
             shown = iter(as_shown([*chain(*systems[name])], judge, None if is_rag else threshold))
             systems[checked_name(name)] = [[next(shown) for _ in pool] for pool in systems[name]]

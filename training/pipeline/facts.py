@@ -57,22 +57,39 @@ def describe_run(recipe: Recipe, run: RunPaths, questions: Sequence[str]) -> dic
         "Comparisons": f"{_counted(Counter(row['source'] for row in pairs))}; {ties} ties.{rule}",
         **({"Judge": f"{judge}."} if (judge := recipe.evaluation.judge) else {}),
         **_baseline_and_check(recipe, run),
+        **_rl(recipe),
         "No answer": f"Its reward is {NO_ANSWER_MARGIN:g} below that of the worst answer.",
         "Overlap": _overlap(run, recipe, questions),
         "Time": f"{times} ({choose_device(recipe.hardware).type}, {precision}).",
     }
 
 
+def _rl(recipe: Recipe) -> dict[str, str]:
+    said = [f"Its reward is {Path(name).name}." for name in [recipe.reward_function] if name]
+    if "ppo" in recipe.methods and recipe.ppo.branch_baseline and recipe.ppo.gae_lambda == 1:
+        said.append(
+            "PPO has a branch baseline and a lambda of 1, so its critic all but cancels out, "
+            "and it learns much as GRPO does."
+        )
+    return {"RL": " ".join(said)} if said and recipe.methods else {}
+
+
 def _baseline_and_check(recipe: Recipe, run: RunPaths) -> dict[str, str]:
-    rag = recipe.rag
+    rag = recipe.baseline
     writing = (
         "The answer is the key sentence of the expert's quote."
         if rag.only_copies
         else f"{rag.model} writes up to {rag.sentences} sentence(s) from the expert's quotes."
     )
+    check = f"{rag.judge} judges each sentence."
+    if rag.short:
+        writing = (
+            f"{rag.model} takes a few words from up to {rag.sentences} of the expert's quotes."
+        )
+        check = "None: the grammar holds a short answer to the words of the quote that it cites."
     facts = {
         "Retrieve and write": f"{writing} The expert has its own browser settings.",
-        "Check": f"{rag.judge} judges each sentence.",
+        "Check": check,
     }
     if recipe.decline and (found := read_threshold_file(run)):
         shares = {

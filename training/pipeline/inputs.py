@@ -6,7 +6,7 @@ from typing import TypeVar
 from ...data import read_comparisons
 from ...data.errors import UserError
 from ...data.importers.questions import read_questions
-from ...data.records import Answer, Comparison, Episode
+from ...data.records import Answer, Comparison, Episode, Question
 from ...data.runtime.progress import note
 from ...data.splits import question_id, split_questions
 from ...env.demos.lookup import with_short_answer_as_gold
@@ -25,7 +25,7 @@ class Inputs:
         if not (data.answers or (data.corpus and data.questions)):
             raise UserError("the recipe needs data.corpus and data.questions, or give --data")
         self.sources, self.question_files = resolve(data.corpus), resolve(data.questions)
-        self.answer_files = resolve(data.answers)
+        self.answer_files, more_files = resolve(data.answers), resolve(data.training_questions)
         for source in (*self.sources, *self.question_files, *self.answer_files):
             if out.resolve().is_relative_to(source.resolve()):
                 raise UserError(f"{out} is inside the source {source}; choose another --out")
@@ -36,7 +36,10 @@ class Inputs:
             rows += self.cited.questions
         else:
             rows = list(map(with_short_answer_as_gold, rows))
-        self.splits = split_questions(rows)
+        more = [with_short_answer_as_gold(e) for path in more_files for e in read_questions(path)]
+        self.question_files += more_files
+        rows, more = (_of_kind(each, data.kind) for each in (rows, more))
+        self.splits = split_questions(rows, test_share=data.test_share, only_training=more)
 
         self.demonstration_files = resolve(data.demonstrations)
         episodes = read_demonstrations(self.demonstration_files) if data.demonstrations else []
@@ -92,6 +95,13 @@ class Inputs:
         if len(kept) < len(labels):
             note(f"Left out {len(labels) - len(kept)} {what}.")
         return kept
+
+
+def _of_kind(rows: list[Question], kind: str | None) -> list[Question]:
+    kept = [each for each in rows if not kind or each.kind in (kind, None)]
+    if len(kept) < len(rows):
+        note(f"Left out {len(rows) - len(kept)} question(s), as data.kind is {kind}.")
+    return kept
 
 
 def _keep_apart(question_files: list[Path], sources: list[Path]) -> None:

@@ -1,15 +1,19 @@
 """What `--data` stands for: local files in the place of a recipe's downloads."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ...data.errors import UserError
 from ...data.files import read_json_lines
 from ...data.importers import detect_kind, iter_answers
+from ...data.importers.multihop import is_only_evidence, paragraphs_in
+from ...data.importers.rows import iter_rows
 from ...data.importers.squad import is_squad
 from ...data.importers.tables import QUESTION
 from ...data.runtime.progress import note
 from ...env.offline.folders import is_packed
+from ...env.offline.page_rows import has_rows
 from ...env.offline.warc import is_warc
 from ...env.offline.zim import is_zim
 from ...env.pages.convert import TEXT, media_type
@@ -23,6 +27,8 @@ def pages_and_questions(paths: Sequence[Path]) -> Sources:
     for path in paths:
         for name, files in (_in_folder(path) if path.is_dir() else _in_file(path)).items():
             sources.setdefault(name, []).extend(map(str, files))
+    if "training_questions" in sources and "questions" not in sources:
+        sources["questions"] = sources.pop("training_questions")
     if "corpus" in sources and "questions" not in sources:
         raise UserError(f"{sources['corpus'][0]} gives documents; add --data FILE for questions")
     if "questions" in sources and "corpus" not in sources:
@@ -36,17 +42,36 @@ def _in_folder(folder: Path) -> dict[str, list[Path]]:
         return {"corpus": corpus, "questions": questions}
     if squad := [each for each in sorted(folder.glob("*.json")) if is_squad(each)]:
         return {"corpus": squad, "questions": squad}
-    return {"corpus": [folder]}
+    found: dict[str, list[Path]] = {}
+    for path in filter(has_rows, sorted(folder.iterdir())):
+        for name in _multihop_roles(path):
+            found.setdefault(name, []).append(path)
+    return found or {"corpus": [folder]}
+
+
+def _multihop_roles(path: Path) -> tuple[str, ...]:
+    """Pages of nothing but evidence would make a test too easy."""
+    with suppress(UserError):
+        row = next(iter_rows(path), None)
+        if row and paragraphs_in(row) is not None:
+            return "corpus", "training_questions" if is_only_evidence(row) else "questions"
+    return ()
 
 
 def _in_file(path: Path) -> dict[str, list[Path]]:
     if is_squad(path):
         return {"corpus": [path], "questions": [path]}
+    if has_rows(path) and (roles := _multihop_roles(path)):
+        return {name: [path] for name in roles}
     # Of a corpus's sources, plain text and JSON may as well hold questions.
     if is_packed(path) or is_warc(path) or is_zim(path) or media_type(path) not in (None, TEXT):
         return {"corpus": [path]}
     fields = _first_fields(path)
-    if "url" in fields and fields & {"text", "html"} and fields.isdisjoint(QUESTION):
+    if (
+        fields & {"url", "id"}
+        and fields & {"text", "html", "contents"}
+        and fields.isdisjoint(QUESTION)
+    ):
         return {"corpus": [path]}
     if fields >= {"steps", "stop_reason"}:
         return {"demonstrations": [path]}

@@ -55,6 +55,15 @@ class RunPaths:
         return self.model("bc_epochs")
 
     @property
+    def first_bc(self) -> Path:
+        """Where cloning writes, if it goes on with corrections of that policy's mistakes."""
+        return self.model("first_bc")
+
+    @property
+    def corrections_file(self) -> Path:
+        return self.folder / "corrections" / "episodes.jsonl"
+
+    @property
     def reward(self) -> Path:
         return self.model("reward")
 

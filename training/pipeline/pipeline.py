@@ -17,6 +17,7 @@ from ...data.runtime.ranks import on_main
 from ...data.runtime.stage import locked, mark_stale, read_manifest, run_stage
 from ...env.browser import check_parts
 from ...env.demos.derive import derive_demonstrations
+from ...env.demos.teacher import taught_demonstrations
 from ...env.offline.build import SKIPPED, build_corpus
 from ...env.offline.corpus import Corpus
 from ...env.offline.quote_web import build_quote_web
@@ -35,8 +36,9 @@ from ...reward.train import train_reward
 from ..bc import train_bc
 from ..choose import choose_epoch
 from ..comparisons import NO_PAIRS, sample_comparisons
-from ..demonstrations import scripted_demonstrations
-from ..rl.rewards import resolve_reward
+from ..corrections import corrected_episodes
+from ..demonstrations import scripted_demonstrations, with_short_answers
+from ..rl.rewards import outcome, resolve_reward
 from ..rl.settings import Method
 from ..rl.stage import check_rl, train_rl
 from .cited_answers import HELD_OUT_ANSWERS, YIELDS, Yield, derive_from_answers
@@ -138,7 +140,10 @@ class Pipeline:
                 held_out = self.inputs.answers("validation") + self.inputs.answers("test")
                 write_records(folder / HELD_OUT_ANSWERS, map(with_citations, held_out))
 
-        config = {"demonstrators": self.recipe.data.demonstrators} if self.inputs.cited else {}
+        data = self.recipe.data
+        config = data.model_dump(include={"test_share", "kind"}, exclude_defaults=True)
+        config |= {"demonstrators": data.demonstrators} if self.inputs.cited else {}
+        config |= {"only_training": len(data.training_questions)} if data.training_questions else {}
         self._stage(
             self.run.questions,
             work,
@@ -156,7 +161,12 @@ class Pipeline:
             ]
             is_scripted = self.inputs.clones_the_script
             derive = scripted_demonstrations if is_scripted else derive_demonstrations
+            is_short = recipe.sampler.short_answers
+            if recipe.data.by_hops:
+                derive = partial(taught_demonstrations, short=is_short)
             derived, unreached = derive(rows, web, recipe.browser, limit)
+            if is_short and not recipe.data.by_hops:
+                derived = with_short_answers(derived, rows, unreached)
             if self.inputs.cited:
                 derived += self._derive_from_answers(web, folder, unreached)
             reasons = ", ".join(f"{count} {reason}" for reason, count in unreached.items())
@@ -173,9 +183,10 @@ class Pipeline:
         files = [self.run.corpus, self.run.split("bc"), *self.inputs.demonstration_files]
         files += self._held_out() if self.inputs.demonstration_files else []
         files += [self.run.questions] if self.inputs.cited else []
-        self._stage(
-            self.run.demonstrations, work, files, browser=recipe.browser, derive=recipe.data.derive
-        )
+        ways = {"by_hops": recipe.data.by_hops, "short_answers": recipe.sampler.short_answers}
+        config = {"browser": recipe.browser, "derive": recipe.data.derive}
+        config |= {name: True for name, is_on in ways.items() if is_on}
+        self._stage(self.run.demonstrations, work, files, **config)
 
     def _derive_from_answers(
         self, web: Corpus, folder: Path, unreached: Counter[str]
@@ -199,11 +210,9 @@ class Pipeline:
         return cloned
 
     def bc(self) -> None:
-        recipe = self.recipe
-        train_bc(
-            self.run.demonstrations_file,
-            recipe.model,
-            self.cloned,
+        recipe, run = self.recipe, self.run
+        clone = partial(
+            train_bc,
             settings=recipe.bc,
             browser=recipe.browser,
             sampler=recipe.sampler,
@@ -211,6 +220,28 @@ class Pipeline:
             runtime=recipe.runtime,
             seed=recipe.seed,
         )
+        if not recipe.data.corrections:
+            return clone(run.demonstrations_file, recipe.model, self.cloned)
+        clone(run.demonstrations_file, recipe.model, run.first_bc)
+        self._corrections()
+        clone(run.corrections_file, run.first_bc, self.cloned)
+
+    def _corrections(self) -> None:
+        """From the end of the cloning split, whose questions are the last to be demonstrated."""
+        recipe, run = self.recipe, self.run
+
+        def work(folder: Path) -> None:
+            policy = Policy(run.first_bc, recipe.hardware)
+            actor = Actor(policy, Corpus(run.corpus), recipe.browser, recipe.sampler)
+            rows = self.inputs.splits["bc"][-recipe.data.corrections :]
+            if not (episodes := corrected_episodes(actor, rows, recipe.seed, Checkpoints(folder))):
+                raise UserError("no episode could be corrected; set data.corrections=0")
+            on_main(partial(write_records, folder / run.corrections_file.name, episodes))
+
+        config = recipe.model_dump(mode="json", include={"browser", "sampler", "hardware", "seed"})
+        config["corrections"] = recipe.data.corrections
+        files = [run.first_bc, run.corpus, run.split("bc")]
+        run_stage(run.corrections_file.parent, config, files, work, on_all_ranks=True)
 
     def comparisons(self) -> None:
         recipe = self.recipe
@@ -294,7 +325,10 @@ class Pipeline:
     def force(self) -> None:
         """Marks the stages that run a user's code, so that they and all that follow run again."""
         stages = [each for each in self.run.stages() if read_manifest(each)["own_code"]]
-        if self.recipe.reward_function:  # one that is unfinished has no manifest to say so
+        if self.recipe.reward_function not in (
+            None,
+            outcome.__name__,
+        ):  # unfinished, it has no manifest
             stages += map(self.run.model, self.recipe.methods)
         for stage in on_main(lambda: stages):
             mark_stale(stage)

@@ -31,6 +31,7 @@ RECIPES = Path(__file__).parents[1] / "recipes"
 BUILT_IN = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
 SHIPPED = {"starter:pages": STARTER_PAGES, "starter:questions": STARTER_QUESTIONS}
 SOURCES = ("corpus", "questions", "answers", "demonstrations", "comparisons", "rl_questions")
+SOURCES += ("training_questions",)
 
 
 class DataSettings(Settings):
@@ -47,6 +48,14 @@ class DataSettings(Settings):
     rl_share: float = Field(default=0.1, gt=0, lt=1)  # of RL's questions, for those together
     derive: int = Field(default=1000, ge=0)  # demonstrations, at most
     max_comparisons: int | None = Field(default=None, ge=1)  # of the given ones
+    training_questions: tuple[str, ...] = ()  # as `questions`, but none of them is held out
+    test_share: float = Field(default=0.2, gt=0, le=0.5)
+    kind: Literal["bridge", "comparison"] | None = None  # leave out multi-hop ones of the other
+    # Demonstrations take one hop at a time, and search for names. False finds the shortest route.
+    by_hops: bool = False
+    corrections: int = Field(default=0, ge=0)  # the first clone's episodes that are put right
+
+    ADDED = ("training_questions", "test_share", "kind", "by_hops", "corrections")
 
 
 class EvaluationSettings(Settings):
@@ -76,7 +85,7 @@ class Recipe(Settings):
     comparisons: ComparisonSettings = ComparisonSettings()
     reward: RewardSettings = RewardSettings(method=None)
     methods: tuple[Method, ...] = ("grpo",)  # each improves the cloned policy, into its own folder
-    reward_function: str | None = None  # FILE.py:NAME, for them to use in the reward model's place
+    reward_function: str | None = None  # `outcome` or FILE.py:NAME, in the reward model's place
     ppo: PPOSettings = PPOSettings()
     grpo: GRPOSettings = GRPOSettings()
     winners: WinnersSettings = WinnersSettings()
@@ -101,13 +110,14 @@ class Recipe(Settings):
 
     @property
     def baseline(self) -> RagSettings:
-        """`rag`, whose expert may read nothing that is kept from the policy."""
+        """`rag`, whose expert may read nothing that is kept from the policy. It answers alike."""
         ours, theirs = self.rag.browser, self.browser
         limits = {
             "blocked_domains": tuple(dict.fromkeys(ours.blocked_domains + theirs.blocked_domains)),
             "censor": ours.censor or theirs.censor,
         }
-        return self.rag.model_copy(update={"browser": ours.model_copy(update=limits)})
+        alike = {"browser": ours.model_copy(update=limits), "short": self.sampler.short_answers}
+        return self.rag.model_copy(update=alike)
 
     def cloned(self, run: Path) -> Path:
         """Where cloning writes. If its epoch is chosen by reward, `bc` is that choice."""

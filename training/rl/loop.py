@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -19,6 +20,7 @@ from .episode_log import FOLDER as EPISODES
 from .episode_log import EpisodeLog, as_records
 from .learner import Learner
 from .rewards import BatchReward
+from .standing import with_standings
 from .statistics import Stopwatch, behaviour, means, ties
 from .validation import HeldOut, stored_best
 
@@ -104,6 +106,8 @@ class Loop:
         with watch.timing("reward"):
             scores = _score(self.task.reward, rollouts, questions)
             log = {"step": step, **means("", pooled(scores)[0]), **ties(rollouts, scores)}
+            if getattr(settings, "value_from_reward", False):
+                rollouts = together(partial(with_standings, self.task.reward, rollouts, questions))
             if self.task.validator:
                 second = _score(self.task.validator, rollouts, questions)
                 log |= means("validation_", pooled(second)[0])

@@ -5,9 +5,11 @@
    up to a constant for each question.
 3. An episode with no answer gets a margin less than the batch's worst answer.
 4. Answer-only episodes and random action limits are off unless the settings ask for them.
-5. Two options are not the paper's: a small value model on the reference's hidden states, and the
-   branch baseline.
+5. Three options are not the paper's: a small value model on the reference's hidden states, values
+   that start from the reward, and the branch baseline.
 """
+
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,12 +20,14 @@ from .batch import Minibatch
 from .learner import Experience, Learner, total, users_loss
 from .optimizer import Optimizer
 from .settings import PPOSettings
+from .standing import StandingValue, hints
 from .value import SeparateValue, SharedValue
 
 
 class PPO(Learner[PPOSettings]):
     def other_optimizers(self) -> dict[str, Optimizer]:
         settings = self.settings
+        self.standing = StandingValue() if settings.value_from_reward else None
         if settings.value_model == "separate":
             self.value, rate = SeparateValue(self.policy), settings.learning_rate
         else:
@@ -36,6 +40,9 @@ class PPO(Learner[PPOSettings]):
         values = torch.zeros_like(experience.returns)
         for pack in batch.packs:
             values[pack.rows] = self.value(pack, experience.reference.features)
+        given = hints(batch, experience.scores) if self.standing else torch.zeros(0)
+        start = self.standing(given).to(values.device) if self.standing else 0
+        values += start
         log_ratios = batch.by_episode(experience.old_log_probs - experience.reference.log_probs)
         rewards = token_rewards(
             experience.scores, log_ratios, batch.groups, settings.kl_coefficient
@@ -44,8 +51,11 @@ class PPO(Learner[PPOSettings]):
         episodes = rewards, batch.by_episode(values), batch.by_episode(advantages)
         for reward, value, advantage in zip(*episodes, strict=True):
             advantage[:] = gae(reward, value, settings.gamma, settings.gae_lambda)
-        experience.returns = advantages + values
-        unexplained = moments(advantages)[1] / (moments(experience.returns)[1] + 1e-12)
+        returns = advantages + values
+        unexplained = moments(advantages)[1] / (moments(returns)[1] + 1e-12)
+        experience.returns = returns - start  # the network learns the rest
+        if self.standing:
+            self.standing.learn(given, returns)
         if settings.branch_baseline:
             advantages = less_branch_means(advantages, batch.states, batch.is_text)
         # Centring again would move the zeros that the baseline left.
@@ -60,7 +70,11 @@ class PPO(Learner[PPOSettings]):
 
     def update(self, experience: Experience, minibatch: Minibatch) -> Row:
         """One step for the policy, and one for the value model."""
-        log, value_loss = super().update(experience, minibatch), experience.returns.new_zeros(())
+        settings, value_loss = self.settings, experience.returns.new_zeros(())
+        warming = settings.value_warmup * settings.epochs * len(experience.batch.minibatches)
+        log: Row = {"grad_norm": 0.0, "clip_share": 0.0}
+        if self.optimizers["value"].steps >= warming:
+            log = super().update(experience, minibatch)
         for pack in minibatch.packs:
             errors = self.value(pack, experience.reference.features) - experience.returns[pack.rows]
             loss = errors.square().sum() / minibatch.size
@@ -68,3 +82,6 @@ class PPO(Learner[PPOSettings]):
             value_loss += loss.detach()
         self.optimizers["value"].step()
         return log | {"value_loss": total(value_loss)}
+
+    def tensors(self) -> dict[str, Any]:
+        return super().tensors() | ({"standing": self.standing.sums} if self.standing else {})

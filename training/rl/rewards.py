@@ -14,6 +14,7 @@ from ...data.records import Episode, Question
 from ...data.runtime.modules import run_python_file
 from ...data.runtime.stage import CODE
 from ...data.runtime.users_code import held_files, value_hash
+from ...evaluation.metrics import best_f1, correct, gold_in_quotes
 from ...policy.checkpoint import as_input
 from ...policy.settings import HardwareSettings
 from ...reward.model import RewardModel
@@ -24,8 +25,23 @@ RewardSource = str | Path | RewardFunction
 BatchReward = Callable[[Sequence[Episode], Sequence[Question]], list[float | None]]
 
 
+def outcome(episode: Episode, question: Question) -> float | None:
+    """A right answer beats declining, and declining beats a wrong answer."""
+    if not question.gold_answers:
+        raise UserError(
+            f"the outcome reward needs gold answers, and {question.question!r:.60} has none"
+        )
+    if correct(question, episode):
+        return 0.5 + 0.5 * (best_f1(question, episode) or 0)
+    if episode.stop_reason == "not_found":
+        return 0.25
+    return 0.2 * (gold_in_quotes(question, episode) or 0)
+
+
 def resolve_reward(source: RewardSource) -> RewardSource:
-    """`FILE.py:NAME` and `MODULE:NAME` become the function. Anything else is a reward model."""
+    """`outcome`, `FILE.py:NAME` and `MODULE:NAME` become a function. The rest are reward models."""
+    if source == outcome.__name__ and not Path(outcome.__name__).exists():
+        return outcome
     if callable(source) or Path(source).exists() or ":" not in str(source):
         return source
     place, _, name = str(source).rpartition(":")
@@ -45,6 +61,8 @@ def reward_as_input(source: RewardSource) -> tuple[str | None, list[Path]]:
     """How a stage knows a function: by its name, and by the file that it is written in."""
     if not callable(function := resolve_reward(source)):
         return as_input(function)
+    if function is outcome:
+        return outcome.__name__, []
     name = ""
     if not callable(source):
         place, _, name = str(source).rpartition(":")

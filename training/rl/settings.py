@@ -45,6 +45,10 @@ class PPOSettings(GradientSettings):
     value_model: Literal["separate", "shared"] = "separate"
     # None is `learning_rate` for a separate value model, and 1e-3 for a shared one.
     value_learning_rate: float | None = Field(default=None, gt=0)
+    value_from_reward: bool = False  # a value starts from what the quotes so far would earn
+    value_warmup: int = Field(default=0, ge=0)  # iterations in which only the critic learns
+
+    ADDED = ("tokens_per_pass", "loss", "value_from_reward", "value_warmup")
 
 
 class GRPOSettings(GradientSettings):

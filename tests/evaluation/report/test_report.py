@@ -72,9 +72,9 @@ def metrics(run):
 def test_episodes_are_averaged_within_a_question_first(metrics):
     assert list(metrics["systems"]) == ["scripted", "bc", "best_of_n", MARKUP]
     bc = metrics["systems"]["bc"]
-    assert values(bc) == pytest.approx(
-        {"correct": 1 / 6, "reward": 2 / 3, "answered": 8 / 9, "words": 2.5, "copy_rate": 1}
-    )
+    expected = {"correct": 1 / 6, "reward": 2 / 3, "answered": 8 / 9, "words": 2.5, "copy_rate": 1}
+    assert {name: values(bc)[name] for name in expected} == pytest.approx(expected)
+    assert bc.keys() - expected.keys() == {"exact_match", "f1", "gold_in_quotes"}
     assert (bc["correct"]["n"], bc["reward"]["n"]) == (2, 3)
     assert "words" not in metrics["systems"][MARKUP]
 

@@ -1,0 +1,132 @@
+"""HotpotQA, 2WikiMultihopQA and MuSiQue: questions, and the paragraphs that come with them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from ..records import Page
+from ..text import contains_gold, sentences, words
+from .cells import Row, as_items, as_list, tidy
+
+COMPARING = ("comparison", "bridge_comparison")  # such a question names its own answer
+
+
+class Paragraph(NamedTuple):
+    title: str
+    sentences: list[str]
+    supporting: list[int]  # the places of those that the answer rests on
+
+    def extracts(self) -> Iterator[str]:
+        """Neighbouring sentences make one quote."""
+        run: list[str] = []
+        for place, sentence in enumerate([*self.sentences, ""]):
+            if place in self.supporting and sentence:
+                run.append(sentence)
+            elif run:
+                yield " ".join(run)
+                run = []
+
+
+def paragraphs_in(row: Row) -> list[Paragraph] | None:
+    """None if the row is in none of these layouts."""
+    holder = _holder(row)
+    if holder.has("supporting_facts", "context"):
+        return _with_facts(holder)
+    if row.has("paragraphs", "question"):
+        return _musique(row)
+    return _only_evidence(row) if is_only_evidence(row) else None
+
+
+def is_only_evidence(row: Row) -> bool:
+    """Some copies keep just the supporting sentences, as `Title | sentence`."""
+    evidence = as_list(row.get("evidence")) if row.has("question", "answer", "type") else []
+    return bool(evidence) and all(isinstance(each, str) and " | " in each for each in evidence)
+
+
+def question_fields(row: Row) -> dict[str, Any] | None:
+    if (paragraphs := paragraphs_in(row)) is None:
+        return None
+    golds = row.texts("golden_answers") or [row.text("answer"), *row.texts("answer_aliases")]
+    is_answerable = row.text("answerable").lower() != "false"
+    compares = _holder(row).text("type").lower() in COMPARING
+    return {
+        "question": row.text("question"),
+        "answer": "",
+        "gold_answers": [each for each in dict.fromkeys(golds) if each and is_answerable],
+        "evidence": [
+            {"title": each.title, "url": page_url(each.title), "extract": extract}
+            for each in paragraphs
+            for extract in each.extracts()
+        ],
+        "kind": "comparison" if compares else "bridge",
+    }
+
+
+def page_url(title: str) -> str:
+    return "https://en.wikipedia.org/wiki/" + quote(title.replace(" ", "_"), safe="(),:")
+
+
+def as_pages(paragraphs: Iterable[Paragraph]) -> Iterator[Page]:
+    """A page for each title. Questions share paragraphs, which the sets punctuate differently."""
+    titles: dict[str, str] = {}
+    texts: dict[str, dict[str, str]] = {}  # by URL, and then by their words alone
+    for each in paragraphs:
+        text, url = " ".join(filter(None, each.sentences)), page_url(each.title)
+        titles.setdefault(url, each.title)
+        texts.setdefault(url, {}).setdefault("".join(words(text)), text)
+    for url, own in texts.items():
+        whole = (text for key, text in own.items() if sum(key in other for other in own) == 1)
+        yield Page(url=url, title=titles[url], text="\n".join(whole))
+
+
+def _holder(row: Row) -> Row:
+    """FlashRAG keeps a set's own fields under `metadata`."""
+    inner = row.part(row.get("metadata"))
+    return inner if inner.has("supporting_facts") else row
+
+
+def _with_facts(row: Row) -> list[Paragraph]:
+    facts: dict[str, list[int]] = {}
+    for title, place in _pairs(row, "supporting_facts", "sent_id"):
+        if not str(tidy(place)).isdecimal():
+            raise row.error("supporting_facts: expected a title and a sentence's number")
+        facts.setdefault(title, []).append(int(tidy(place)))
+    return [
+        Paragraph(title, [str(tidy(each) or "") for each in as_list(text)], facts.get(title, []))
+        for title, text in _pairs(row, "context", "sentences", "content")
+    ]
+
+
+def _pairs(row: Row, column: str, *second: str) -> Iterator[tuple[str, Any]]:
+    """The sets' own files have lists of two, and the hub has parallel lists."""
+    for item in as_items(row.whole(row.get(column), column)):
+        part = row.part(item)
+        pair = (part.get("title"), part.get(*second)) if part.fields else part.value
+        if not (isinstance(pair, list | tuple) and len(pair) == 2 and tidy(pair[0])):
+            raise row.error(f"{column}: expected pairs that each start with a title")
+        yield str(tidy(pair[0])), pair[1]
+
+
+def _musique(row: Row) -> list[Paragraph] | None:
+    """It marks whole paragraphs. A sentence that has its step's answer is evidence enough."""
+    parts = [row.part(each) for each in as_items(row.get("paragraphs"))]
+    if not (parts and all(each.has("title", "paragraph_text") for each in parts)):
+        return None
+    steps = [row.part(each) for each in as_items(row.get("question_decomposition"))]
+    paragraphs = []
+    for part in parts:
+        text, supporting = sentences(part.text("paragraph_text")), []
+        if part.text("is_supporting").lower() == "true":
+            own = [e for e in steps if e.text("paragraph_support_idx") == part.text("idx")]
+            holding = (
+                [at for at, each in enumerate(text) if contains_gold(each, [step.text("answer")])]
+                for step in own
+            )
+            supporting = [places[0] for places in holding if places] or list(range(len(text)))
+        paragraphs.append(Paragraph(part.text("title") or "Untitled", text, supporting))
+    return paragraphs
+
+
+def _only_evidence(row: Row) -> list[Paragraph]:
+    parts = (each.partition(" | ") for each in row.texts("evidence"))
+    return [Paragraph(title.strip(), [sentence.strip()], [0]) for title, _, sentence in parts]
