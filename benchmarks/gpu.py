@@ -7,6 +7,7 @@ It builds a 1.7B model from its config, so it needs no network. With --tiny it r
 
 import argparse
 import json
+import shutil
 import signal
 import sys
 import time
@@ -118,10 +119,11 @@ class Bench:
             "ours": partial(sample_turns, policy, prompts, randoms, self.recipe.sampler),
             "generate": lambda: plain.generate(ids, **options).tolist(),
         }
-        return {
-            name: len(rows) * new / min(measure(way, self.device).seconds for _ in range(2))
-            for name, way in ways.items()
-        }
+        timed = {name: [measure(way, self.device) for _ in range(2)] for name, way in ways.items()}
+        self.failures += [
+            f"{name} ran out of memory" for name in timed if not timed[name][0].memory
+        ]
+        return {name: len(rows) * new / min(e.seconds for e in own) for name, own in timed.items()}
 
     def stages(self) -> dict[str, dict[str, Any]]:
         pipeline, plan = self.pipeline, plan_for(self.recipe)
@@ -134,7 +136,12 @@ class Bench:
             "grpo": partial(pipeline.improve, "grpo"),
             "winners": partial(pipeline.improve, "winners"),
         }
-        ran = {name: measure(stage, self.device) for name, stage in stages.items()}
+        ran = {}
+        for name, stage in stages.items():
+            ran[name] = measure(stage, self.device)
+            for method in self.recipe.methods:  # nothing reads them, and each takes 7 GB
+                shutil.rmtree(pipeline.run.model(method), ignore_errors=True)
+        shutil.rmtree(pipeline.run.folder)
         self.failures += [f"{name} ran out of memory" for name in ran if not ran[name].memory]
         estimated = {each["name"]: each["memory"] for each in needs_of(plan)["stages"]}
         tried = {name: each.memory for name, each in try_stages(plan).items()}

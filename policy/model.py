@@ -29,7 +29,12 @@ class Policy:
     """Weights that will be trained stay in fp32, and only the arithmetic is in bf16."""
 
     def __init__(
-        self, name: str | Path, hardware: HardwareSettings | None = None, *, train: bool = False
+        self,
+        name: str | Path,
+        hardware: HardwareSettings | None = None,
+        *,
+        train: bool = False,
+        branching: bool = False,
     ) -> None:
         check_policy(name)
         hardware = hardware or HardwareSettings()
@@ -49,7 +54,8 @@ class Policy:
         self.context: int = getattr(config, "max_position_embeddings", 2**20)
         if self.tokenizer.eos_token_id is None:
             raise UserError(f"{name} cannot be a policy: its tokenizer has no end token")
-        self.engine = choose_engine(self.model, self.tokenizer.encode(TRIAL), hardware.engine)
+        trial = self.tokenizer.encode(TRIAL)
+        self.engine = choose_engine(self.model, trial, hardware.engine, branching)
         use_packed_weights(self.model)
         self.codec = ActionCodec(self.tokenizer, config.vocab_size)
         self._has_shortened = False

@@ -15,8 +15,10 @@ from ..data.records import Reference
 from ..data.text import strip_citations, without_brackets
 from ..env.browser import Browser
 from ..env.demos.expert import Point, as_answer
+from ..env.observation import TRANSCRIPT
 from ..env.offline.lists import Claim, claims
 from ..env.offline.terms import query_terms
+from ..env.replay import replay
 from .engine.sampler import PromptMemory, sample_turns
 from .grammar import closing_grammar, sentence_grammar
 from .model import Policy
@@ -102,7 +104,7 @@ class LocalWriter:
         """An answer for each browser, which has ended with quotes."""
         sampler = self._sampler(temperature)
         if self.is_trained:
-            prompts = [self._history().prompt(each, sampler) for each in browsers]
+            prompts = [self._history_of(each, sampler).prompt(each, sampler) for each in browsers]
             texts = zip(self._sample(prompts, sampler, seed), browsers, strict=True)
             return [tidy_answer(text, len(each.references)) for text, each in texts]
         outlines = list(map(outline, browsers))
@@ -158,6 +160,15 @@ class LocalWriter:
         """A stock model is prompted afresh at each step."""
         trained = self.policy.card.browser
         return History(self.policy, trained.observation if trained else "paper")
+
+    def _history_of(self, browser: Browser, sampler: SamplerSettings) -> History:
+        """As if the policy had done the browsing itself."""
+        history = self._history()
+        if history.layout == TRANSCRIPT:
+            for earlier, command in replay(browser.episode("", "model")):
+                history.prompt(earlier, sampler)
+                history.add(self.policy.codec.encode(command))
+        return history
 
     def _sampler(self, temperature: float) -> SamplerSettings:
         trained = self.policy.card.sampler or SamplerSettings(max_command_tokens=24)

@@ -1,6 +1,7 @@
 """Where the tree engine keeps keys and values between passes."""
 
 from collections.abc import Sequence
+from weakref import WeakSet
 
 from torch import Tensor
 
@@ -36,6 +37,12 @@ class KeyValueCache:
         buffer[:, :, start:stop] = states
         return buffer
 
+    def leave_bank(self) -> None:
+        """A row is a view, which would keep the whole bank in memory."""
+        if self.bank:
+            self.buffers = {layer: each.clone() for layer, each in self.buffers.items()}
+            self.bank = None
+
 
 class Bank:
     """Several trees' caches in one tensor a layer, [2, rows, heads, slots, size]."""
@@ -44,6 +51,11 @@ class Bank:
         """It takes the caches over, with so many slots of each."""
         self.rows, self.slots = len(caches), max(lengths) + SPARE
         self.buffers: dict[int, Tensor] = {}
+        self.members = WeakSet(caches)
+        for old in {each.bank for each in caches if each.bank}:
+            for each in old.members - self.members:
+                if each.bank is old:
+                    each.leave_bank()
         for layer in list(caches[0].buffers):
             like = caches[0].buffers[layer]
             # Zeros, as a masked slot is still multiplied.

@@ -31,15 +31,30 @@ class Engine(Protocol):
         """[len(wanted), vocabulary]: the model's output at these slots alone."""
         ...
 
+    def rows_at_once(self, device: torch.device, longest: int, batch_size: int) -> int:
+        """About the most actions that should be written together."""
+        ...
+
+    def finish(self, tree: TokenTree) -> None:
+        """Its batch has been written, so only the prompts' keys and values are still of use."""
+        ...
+
+    def set_aside(self, tree: TokenTree) -> None:
+        """A tree that will be inherited from much later lets go of its neighbours' memory."""
+        ...
+
 
 @torch.no_grad()
-def choose_engine(model: Any, row: list[int], asked: str) -> Engine:
-    """The first that reads `row` as a plain pass does. The model is left with its attention."""
+def choose_engine(model: Any, row: list[int], asked: str, branching: bool = False) -> Engine:
+    """The first that reads `row` as a plain pass does. The model is left with its attention.
+
+    `branching`: a prompt will have hundreds of continuations, too many for a row each.
+    """
     config, name = model.config.get_text_config(), model.name_or_path
     if getattr(config, "attn_logit_softcapping", None):  # PyTorch's fused attention has no cap
         model.set_attn_implementation("eager")
     # Trees take a call for each prompt in each layer, which only a CPU is slow enough to hide.
-    tries_trees = asked == "tree" or (asked == "auto" and model.device.type == "cpu")
+    tries_trees = asked == "tree" or (asked == "auto" and (branching or model.device.type == "cpu"))
     own, plain = model.config._attn_implementation, _plain(model, row)
     if tries_trees and _has_only_keys_and_values(model):
         with suppress(ValueError):

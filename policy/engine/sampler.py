@@ -40,8 +40,9 @@ class PromptMemory:
         """Each tree inherits from the nearest of those remembered, and those before it."""
         by_prompt = attrgetter("prompt")
         known, self.trees = sorted(self.trees, key=by_prompt), list(trees)
-        # A stock engine's rows are kept by the batch, and one would keep all the others.
-        kept = [each for each in known if each.prompt in self.awaited and engine.shares_prefixes]
+        kept = [each for each in known if each.prompt in self.awaited]
+        for tree in kept:
+            engine.set_aside(tree)
         for tree in self.trees:
             at = bisect(known, tree.prompt, key=by_prompt)
             if neighbours := known[max(at - 1, 0) : at + 1]:
@@ -229,12 +230,26 @@ def sample_turns(
         Draft(policy, prompt, trees[prompt], random)
         for prompt, random in zip(prompts, randoms, strict=True)
     ]
-    live = [draft for draft in drafts if not draft.is_finished]
-    unfinished = dict.fromkeys(draft.tree for draft in live)
+    unfinished: dict[TokenTree, list[Draft]] = defaultdict(list)
+    for draft in drafts:
+        if not draft.is_finished:
+            unfinished[draft.tree].append(draft)
     (memory or PromptMemory()).share_prefixes(unfinished, policy.engine)
-    while live := [draft for draft in live if not draft.is_finished]:
-        for group, states in passes(live, policy):
+    longest = max((len(tree.prompt) for tree in unfinished), default=1)
+    size = policy.engine.rows_at_once(policy.device, longest, settings.batch_size)
+    part: list[Draft] = []
+    for left, sharers in zip(reversed(range(len(unfinished))), unfinished.values(), strict=True):
+        part += sharers
+        if len(part) >= size or not left:
+            _write(part, policy, settings)
+            policy.engine.finish(part[0].tree)
+            part = []
+    return [draft.turn for draft in drafts]
+
+
+def _write(drafts: list[Draft], policy: Policy, settings: SamplerSettings) -> None:
+    while drafts := [draft for draft in drafts if not draft.is_finished]:
+        for group, states in passes(drafts, policy):
             logits, read = policy.logits(states), {state: row for row, state in enumerate(states)}
             while group := [d for d in group if not d.is_finished and d.state in read]:
                 choose(group, logits, read, settings)
-    return [draft.turn for draft in drafts]

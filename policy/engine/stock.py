@@ -10,7 +10,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -21,6 +21,7 @@ from transformers import DynamicCache
 from .tree import KeyValueCache, TokenTree, Wanted, common_prefix
 
 TOKENS_PER_PASS = {"cpu": 2048, "mps": 4096, "cuda": 16384}  # of prompts
+FEW_TOKENS = 32  # rows that lack no more than this are read together
 CACHE_NAMES = ("cache", "past_key_values", "cache_params")  # by model, and by transformers' version
 
 Place = tuple[int, int]  # a row, and a position among its tokens
@@ -33,6 +34,10 @@ class Rows:
     tokens: list[list[int]]
     width: int
     cache: Any
+    order: list[int] = field(init=False)  # of the rows, by their tokens
+
+    def __post_init__(self) -> None:
+        self.order = sorted(range(len(self.tokens)), key=self.tokens.__getitem__)
 
 
 class Held(NamedTuple):
@@ -72,19 +77,38 @@ class StockEngine:
             tree.mark_read()
         return logits
 
+    def rows_at_once(self, device: torch.device, longest: int, batch_size: int) -> int:
+        """A recurrent state is not read in parts, so only its batch bounds the activations."""
+        fitting = max(4 * TOKENS_PER_PASS[device.type] // longest, 1)
+        return batch_size if self.cache == "rewinds" else min(fitting, batch_size)
+
+    def finish(self, tree: TokenTree) -> None:
+        if held := tree.cache and HELD.get(tree.cache):
+            held.latest.cache = None
+
+    def set_aside(self, tree: TokenTree) -> None:
+        held, prompt = tree.cache and HELD.get(tree.cache), list(tree.prompt)
+        if tree.cache and held and held.prompts and len(held.prompts.tokens) > 1:
+            match = _match(held.prompts, [prompt], [len(prompt)])
+            own = _shortened([prompt], len(prompt), match.unread, [(match, [0])])
+            HELD[tree.cache] = Held(own, own)
+
     def _read_on(
         self, model: Any, rows: list[list[int]], places: list[Place], caches: list[KeyValueCache]
     ) -> Tensor:
         held, rewinds = HELD.get(caches[0]), self.cache == "rewinds"
-        start, state = self._resumed(rows, places, held, caches)
+        usable = [len(row) for row in rows]
+        for row, position in places:
+            usable[row] = min(usable[row], position)
+        source = held and held.latest
+        if rewinds and not held:
+            earlier = (HELD.get(each.donor) for each in caches if each.donor)
+            sources = list(dict.fromkeys(each.prompts for each in earlier if each and each.prompts))
+            starts = [row[:most] for row, most in zip(rows, usable, strict=True) if most]
+            source = _prefilled(model, starts, sources) if starts else None
+        start, state = self._resumed(rows, usable, source)
         pads = [state.width - len(row) for row in rows]
         columns = [(row, pads[row] + position) for row, position in places]
-        # Long prompts are read in parts, which bounds the activations.
-        size = max(TOKENS_PER_PASS[model.device.type] // len(rows), 16)
-        first = min(column for _, column in columns)
-        while rewinds and start + size < first:
-            _advance(model, state, start, start + size, [(0, start)])
-            start += size
         logits = _advance(model, state, start, state.width, columns)
 
         if held:
@@ -95,34 +119,47 @@ class StockEngine:
         return logits
 
     def _resumed(
-        self,
-        rows: list[list[int]],
-        places: list[Place],
-        held: Held | None,
-        caches: list[KeyValueCache],
+        self, rows: list[list[int]], usable: list[int], source: Rows | None
     ) -> tuple[int, Rows]:
         """The first column to read, and a cache for the rows that holds all before it."""
-        width, rewinds = max(map(len, rows)), self.cache == "rewinds"
-        usable = [len(row) for row in rows]
-        for row, position in places:
-            usable[row] = min(usable[row], position)
-
-        matches = [_match(held.latest, rows, usable)] if held else []
-        if matches and _is_one_step(matches[0], rows):
-            source, donors, _ = matches[0]
+        width, match = max(map(len, rows)), source and _match(source, rows, usable)
+        if match and _is_one_step(match, rows):
+            source, donors, _ = match
             if donors != list(range(len(source.tokens))):
                 source.cache.reorder_cache(torch.tensor(donors))
             return source.width, Rows(rows, source.width + 1, source.cache)
-        if not rewinds:
+        if self.cache != "rewinds":
             return 0, Rows(rows, width, None)
-        if not held:
-            earlier = [HELD.get(each.donor) for each in caches if each.donor]
-            sources = dict.fromkeys(each.prompts for each in earlier if each)
-            matches = [_match(each, rows, usable) for each in sources if each]
+        unread = match.unread if match else width
+        parts = [(match, list(range(len(rows))))] if match else []
+        return width - unread, Rows(rows, width, _shortened(rows, width, unread, parts).cache)
+
+
+def _prefilled(model: Any, rows: list[list[int]], sources: Sequence[Rows]) -> Rows:
+    """Reads what no source has. A row goes with others that lack about as much as it does."""
+    groups: dict[int, dict[Rows | None, list[tuple[list[int], Match | None]]]] = {}
+    each_source = [[_match(each, [row], [len(row)]) for row in rows] for each in sources]
+    for row, *matches in zip(rows, *each_source, strict=True):
         best = min(matches, key=lambda each: each.unread, default=None)
-        if not best or best.unread == width:
-            return 0, Rows(rows, width, DynamicCache())
-        return width - best.unread, Rows(rows, width, _rewound(best, rows, width))
+        size = max(best.unread if best else len(row), FEW_TOKENS).bit_length()
+        groups.setdefault(size, {}).setdefault(best and best.source, []).append((row, best))
+    read = []
+    for group in groups.values():
+        members = [each for own in group.values() for each in own]
+        tokens, parts = [row for row, _ in members], []
+        width = max(map(len, tokens))
+        unread = max(match.unread if match else width for _, match in members)
+        for source, own in group.items():
+            first = sum(len(places) for _, places in parts)
+            if source:
+                donors = [match.donors[0] for _, match in own if match]
+                parts.append((Match(source, donors, unread), list(range(first, first + len(own)))))
+        state = Rows(tokens, width, _shortened(tokens, width, unread, parts).cache)
+        size = max(TOKENS_PER_PASS[model.device.type] // len(tokens), 16)  # bounds the activations
+        for start in range(width - unread, width, size):
+            _advance(model, state, start, min(start + size, width), [(0, start)])
+        read.append(state)
+    return read[0] if len(read) == 1 else _joined(read)
 
 
 def _rows(wanted: Wanted) -> tuple[list[list[int]], list[Place]]:
@@ -150,8 +187,7 @@ def _among(slots: set[int], span: range) -> Iterator[int]:
 
 
 def _match(source: Rows, rows: Sequence[list[int]], usable: Sequence[int]) -> Match:
-    order = sorted(range(len(source.tokens)), key=source.tokens.__getitem__)
-    donors, unread = [], 0
+    order, donors, unread = source.order, [], 0
     for row, most in zip(rows, usable, strict=True):
         at = bisect(order, row, key=source.tokens.__getitem__)
         neighbours = order[max(at - 1, 0) : at + 1]
@@ -166,20 +202,41 @@ def _is_one_step(match: Match, rows: Sequence[list[int]]) -> bool:
     return match.unread == 1 and list(lengths) == [len(row) for row in rows]
 
 
-def _rewound(match: Match, rows: Sequence[list[int]], width: int) -> DynamicCache:
-    """Every row without its last `unread` tokens. Reading some again costs what padding would."""
-    source, cache = match.source, DynamicCache()
-    device = source.cache.layers[0].keys.device
-    shifts = [
-        (source.width - len(source.tokens[donor])) - (width - len(row))
-        for donor, row in zip(match.donors, rows, strict=True)
-    ]
-    donors, shift = torch.tensor([match.donors, shifts], device=device)[:, :, None]
-    columns = (torch.arange(width - match.unread, device=device) + shift).clamp(min=0)
-    for number, layer in enumerate(source.cache.layers):
-        states = (each[donors, :, columns].transpose(1, 2) for each in (layer.keys, layer.values))
-        cache.update(next(states), next(states), number)
-    return cache
+def _shortened(
+    rows: Sequence[list[int]], width: int, unread: int, parts: Sequence[tuple[Match, list[int]]]
+) -> Rows:
+    """Every row without its last `unread` tokens. Reading some again costs what padding would.
+
+    Each part is a match for the rows at those places, and the parts are in the rows' order.
+    """
+    shorter = [row[: max(len(row) - unread, 0)] for row in rows]
+    if unread == width:
+        return Rows(shorter, 0, DynamicCache())
+    taken = []
+    for (source, donors, _), places in parts:
+        cache, device = DynamicCache(), source.cache.layers[0].keys.device
+        shifts = [
+            (source.width - len(source.tokens[donor])) - (width - len(rows[at]))
+            for donor, at in zip(donors, places, strict=True)
+        ]
+        index, shift = torch.tensor([donors, shifts], device=device)[:, :, None]
+        columns = (torch.arange(width - unread, device=device) + shift).clamp(min=0)
+        for number, layer in enumerate(source.cache.layers):
+            states = (e[index, :, columns].transpose(1, 2) for e in (layer.keys, layer.values))
+            cache.update(next(states), next(states), number)
+        taken.append(Rows([shorter[at] for at in places], width - unread, cache))
+    return taken[0] if len(taken) == 1 else _joined(taken)
+
+
+def _joined(parts: Sequence[Rows]) -> Rows:
+    """One batch of them all. It takes their layers over one by one, so as not to hold both."""
+    width, cache = max(each.width for each in parts), DynamicCache()
+    for number in range(len(parts[0].cache.layers)):
+        layers = [(each.cache.layers.pop(0), (0, 0, width - each.width, 0)) for each in parts]
+        keys = torch.cat([nn.functional.pad(layer.keys, pad) for layer, pad in layers])
+        values = torch.cat([nn.functional.pad(layer.values, pad) for layer, pad in layers])
+        cache.update(keys, values, number)
+    return Rows([row for each in parts for row in each.tokens], width, cache)
 
 
 def _taken(state: Rows) -> Rows:

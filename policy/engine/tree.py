@@ -4,6 +4,7 @@ Texts that begin alike form a tree of tokens. Several trees are laid end to end 
 each token attends only to its ancestors.
 """
 
+import sys
 from bisect import bisect
 from collections.abc import Sequence
 
@@ -108,6 +109,16 @@ def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
 
 class TreeEngine:
     shares_prefixes, in_step = True, False
+
+    def rows_at_once(self, device: torch.device, longest: int, batch_size: int) -> int:
+        return sys.maxsize
+
+    def finish(self, tree: TokenTree) -> None:
+        """A later prompt may go on from any of its branches."""
+
+    def set_aside(self, tree: TokenTree) -> None:
+        if tree.cache:
+            tree.cache.leave_bank()
 
     def read(self, model: nn.Module, wanted: Wanted) -> Tensor:
         """Reads the trees' unread tokens."""

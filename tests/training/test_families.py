@@ -17,7 +17,7 @@ from webgpt.training import BCSettings, PPOSettings, train_bc
 from webgpt.training.rl.ppo import PPO
 
 FP32 = HardwareSettings(precision="fp32")
-SAMPLER = SamplerSettings(max_command_tokens=8, max_answer_tokens=8, guided=True)
+SAMPLER = SamplerSettings(max_command_tokens=8, max_answer_tokens=8, guided=True, batch_size=4)
 QUESTIONS = ["Why is the sky blue?", "How do bees make honey?"]
 EXPERTS = {"moe_intermediate_size": 16, "num_experts_per_tok": 2}
 LATENT = {"kv_lora_rank": 8, "q_lora_rank": 8, "qk_rope_head_dim": 4, "qk_nope_head_dim": 4}
@@ -55,6 +55,7 @@ def demonstrations(starter_corpus, starter_questions, small_view, tmp_path_facto
 
 
 def browse(policy, corpus, view, layout):
+    """Its 12 answers are more than a batch, so a stock engine writes them in parts."""
     view = view.model_copy(update={"observation": layout, "max_actions": 4, "window_lines": 2})
     actor = Actor(policy, Corpus(corpus), view, SAMPLER)
     return list(actor.roll_out(QUESTIONS, 2, seed=0, answer_episodes=2))

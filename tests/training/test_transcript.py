@@ -26,10 +26,11 @@ CHAT = (
 @pytest.fixture(scope="module")
 def episodes(starter_corpus):
     made = []
-    for question in ("Why is the sky blue?", "How do bees make honey?"):
+    for detours, question in enumerate(("Why is the sky blue?", "How do bees make honey?")):
         browser = Browser(question, Corpus(starter_corpus), PAPER)
         browser.step(f"Search {question}")
-        browser.step("Clicked on link 0")
+        for command in [*["Clicked on link 0", "Back"] * detours, "Clicked on link 0"]:
+            browser.step(command)  # so that the episodes fall out of step
         for sentence in [each for each in browser.choices().quotable if each.endswith(".")][:3]:
             browser.step(f"Quote: {sentence}")
         browser.step("End: Answer")

@@ -12,12 +12,14 @@ from ...data.errors import UserError
 from ...data.files import read_text
 from ...data.records import BrowserSettings
 from ...env.live.folder import is_live_web
+from ...env.observation import TRANSCRIPT
 from ...env.offline.reranker import DEFAULT_RERANKER
 from ...evaluation.answering.rag import TOGETHER
 from ...evaluation.judges import local_judge
 from ...policy.checkpoint import check_policy, check_reward_backbone
 from ...policy.engine.vllm import CONCURRENCY
 from ...policy.hardware import choose_device, uses_bf16
+from ...policy.prompts import LONGEST_TRANSCRIPT
 from ...policy.remote.client import is_remote
 from ...policy.settings import TrainerSettings, TuningSettings
 from ...policy.turns import MAX_DECISIONS
@@ -143,7 +145,13 @@ class Plan:
         prompt = (quotes + self.actions * LINE_CHARS + max(page, results)) // CHARS_PER_TOKEN
         self.prompt = min(prompt, self.policy.context * 3 // 4)
         self.answered = quotes // CHARS_PER_TOKEN + self.answer  # an answer, after its quotes
-        self.row = min(max(self.prompt + COMMAND_CHOICES, self.answered), self.policy.context)
+        self.answer_row = self.answered  # as the policy reads it
+        if browser.observation == TRANSCRIPT:  # every other action shows a new window
+            chars = 2 * quotes + self.actions * (2 * LINE_CHARS + max(page, results) // 2)
+            longest = min(self.policy.context, LONGEST_TRANSCRIPT) * 3 // 4
+            self.prompt = min(chars // CHARS_PER_TOKEN, longest)
+            self.answer_row = self.prompt + self.answer
+        self.row = min(max(self.prompt + COMMAND_CHOICES, self.answer_row), self.policy.context)
 
     @property
     def fine_tunes_reward(self) -> bool:
@@ -318,5 +326,7 @@ class Plan:
             return {}
         together = min(self.recipe.sampler.batch_size, episodes)
         browsing = 2 * self.prompt  # the last step's prompt is kept, for its prefix
-        answering = self.answered + (answers - 1) * self.answer
+        answering = self.answer_row + (answers - 1) * self.answer
+        if self.machine.device != "cpu":  # the stock engine keeps prompts apart from actions
+            browsing, answering, answers = 3 * self.prompt, self.prompt + 2 * self.answer_row, 1
         return self.policy.sampling(together * max(browsing, answering), together * answers)

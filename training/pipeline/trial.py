@@ -39,9 +39,10 @@ from ...policy.turns import Turn
 from ...reward.finetune import finetune
 from ...reward.model import RewardModel
 from ..bc import IGNORED, cloning_trainer
-from ..rl.settings import RLSettings
+from ..rl.settings import PPOSettings, RLSettings
 from ..rl.stage import LEARNERS
 from .estimate import COMMAND_CHOICES, Plan
+from .memory import FP32
 
 STEPS = 2  # the second finds the optimizer's state in memory
 END = "<|end|>"
@@ -108,9 +109,14 @@ def why_not(plan: Plan, needed: int) -> str | None:
     """What stands in the way of a trial on this machine."""
     if plan.machine.ranks > 1:
         return "it runs on one rank"
-    if plan.machine.device == "cuda":
-        return None if torch.cuda.is_available() else "there is no GPU here"
-    return None if needed < psutil.virtual_memory().available else "too little memory is free"
+    if plan.recipe.sampler.vllm_url:
+        return "it samples without vLLM"
+    if plan.machine.device != "cuda":
+        return None if needed < psutil.virtual_memory().available else "too little memory is free"
+    if not torch.cuda.is_available():
+        return "there is no GPU here"
+    fits = FP32 * plan.policy.parameters < torch.cuda.mem_get_info()[0]
+    return None if fits else "the model alone does not fit the GPU"
 
 
 def try_stages(plan: Plan) -> dict[str, Measured]:
@@ -170,6 +176,8 @@ class Trial:
         count = plan.reward_models - bool(recipe.reward_function)
         scorers = [RewardModel(self.backbone, recipe.hardware, train=True) for _ in range(count)]
         policy = Policy(self.model, recipe.hardware, train=True)
+        if isinstance(settings, PPOSettings):  # or the policy would make no update
+            settings = settings.model_copy(update={"value_warmup": 0})
         learner = LEARNERS[type(settings)][1](policy, settings)
         episodes = min(settings.questions * settings.samples, recipe.sampler.batch_size)
         memory, answers = PromptMemory(), 1 + settings.answer_episodes
@@ -181,7 +189,7 @@ class Trial:
             return sample_turns(policy, prompts, randoms, recipe.sampler, memory)
 
         commands = turns(plan.prompt, COMMAND_CHOICES, 1)
-        written = turns(plan.answered - plan.answer, plan.answer, answers)
+        written = turns(plan.answer_row - plan.answer, plan.answer, answers)
         memory.trees.clear()
         episode = Episode(
             question="?", answer="Yes", steps=[], stop_reason="answer", source="model"

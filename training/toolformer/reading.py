@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import torch
@@ -36,6 +37,9 @@ class Words:
 
 def log_probs_at(policy: Policy, wanted: Sequence[Slots]) -> Iterator[Tensor]:
     """For each tree, [slots, vocabulary] log-probabilities. Small trees share a forward pass."""
+    if not policy.engine.shares_prefixes:
+        yield from (_row_by_row(policy, *each) for each in wanted)
+        return
     start, size = 0, 0
     for stop, (tree, _) in enumerate(wanted, start=1):
         size += tree.unread
@@ -44,3 +48,15 @@ def log_probs_at(policy: Policy, wanted: Sequence[Slots]) -> Iterator[Tensor]:
             with torch.no_grad():
                 logits = policy.logits([(each, slot) for each, slots in group for slot in slots])
             yield from logits.log_softmax(-1).split([len(slots) for _, slots in group])
+
+
+@torch.no_grad()
+def _row_by_row(policy: Policy, tree: TokenTree, slots: list[int]) -> Tensor:
+    """Without a cache, as each of its hundreds of branches would need a copy of the prompt's."""
+    bare, size = (
+        copy(tree),
+        max(4 * TOKENS_PER_PASS[policy.device.type] // (max(tree.positions) + 1), 1),
+    )
+    bare.cache = None
+    parts = ([(bare, slot) for slot in slots[at : at + size]] for at in range(0, len(slots), size))
+    return torch.cat([policy.logits(each) for each in parts]).log_softmax(-1)

@@ -9,8 +9,9 @@ from random import Random
 import torch
 from torch import Tensor
 
+from ...data.runtime.progress import note
 from ...policy.engine.tree import KeyValueCache, TokenTree
-from ...policy.grammar import Constraint, forced_token, unpack
+from ...policy.grammar import Constraint, GrammarError, forced_token, unpack
 from ...policy.model import Policy
 from ...tools.inline import INPUT
 from ...tools.inline_decoding import spell, start_token
@@ -68,7 +69,8 @@ def choose_positions(
         slots = tree.predictors(words.tokens)
         places = []
         for offset, index in words.positions.items():
-            grammar = call_grammar(tool, text[:offset]) if settings.grammar else None
+            before = policy.codec.defuse(text[:offset])
+            grammar = call_grammar(tool, before) if settings.grammar else None
             # A bracket of the text's own is likely only because it is being copied.
             if words.tokens[index] != start and (grammar or not settings.grammar):
                 # Its own generator, so that a resumed run samples what a whole one would.
@@ -120,7 +122,12 @@ def _advance(policy: Policy, branch: Branch, settings: AnnotationSettings) -> bo
         if has_ended or len(branch.tokens) >= settings.max_call_tokens:
             branch.position.samples[text] += branch.count
             return False
-        if not branch.constraint or (token := forced_token(branch.constraint.allowed())) is None:
+        try:
+            token = forced_token(branch.constraint and branch.constraint.allowed())
+        except GrammarError as error:
+            note(f"warning: a sampled call was left out, as {error}")
+            return False
+        if not branch.constraint or token is None:
             return True
         branch.tokens.append(token)
         branch.constraint.take(token)

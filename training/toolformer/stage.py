@@ -60,7 +60,7 @@ def annotate(
         texts = [text for file in files for text in read_texts(file, max_chars)]
         if repeats := len(texts) - len({(text.text, text.date) for text in texts}):
             note(f"left out {repeats} repeated text(s)")
-        load_policy = cache(lambda: Policy(model, settings.hardware))
+        load_policy = cache(lambda: Policy(model, settings.hardware, branching=True))
         # Beside the stage, whose own folder is thrown away if the run is killed.
         journal = out.resolve().with_name(f"{out.resolve().name}.journal.jsonl")
         made_with = [setup, [_revision(path) for path in sources]]

@@ -252,3 +252,9 @@ def test_trees_that_attend_together_are_read_as_each_is_alone(make_model, monkey
         stored = torch.tensor([decision.log_prob for decision in turn.decisions])
         assert torch.allclose(stored, plain_log_probs(plain, turn), atol=1e-4)
     assert banks[0].rows == 12 and 1 < len(banks) < 6
+
+
+def test_finished_trees_keep_no_old_bank(policy):
+    memory, prompts = PromptMemory(), [Prompt(f"Why {n}?", None, 12 * n + 5) for n in range(16)]
+    sample_turns(policy, prompts, list(map(Random, range(16))), SamplerSettings(), memory)
+    assert len({tree.cache.bank for tree in memory.trees} - {None}) == 1
