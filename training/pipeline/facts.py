@@ -26,6 +26,8 @@ def describe_run(recipe: Recipe, run: RunPaths, questions: Sequence[str]) -> dic
         names = ", ".join(map(_source_name, recipe.data.answers))
         sources = f"the quotes in {names}, each set among other pages' quotes"
     episodes = [row for _, row in read_json_lines(run.demonstrations_file)]
+    if recipe.data.written or recipe.data.declined:
+        episodes += [row for _, row in read_json_lines(run.written_file)]
     pairs = [row for _, row in read_json_lines(run.comparisons_file)]
     unreached = Counter(read_json(run.demonstrations / "unreached.json"))
     ties = sum(row["score"] == 0 for row in pairs)

@@ -6,10 +6,11 @@ from typing import TypeVar
 from ...data import read_comparisons
 from ...data.errors import UserError
 from ...data.importers.questions import read_questions
-from ...data.records import Answer, Comparison, Episode, Question
+from ...data.records import Answer, Comparison, Episode, Question, Reference
 from ...data.runtime.progress import note
 from ...data.splits import question_id, split_questions
 from ...env.demos.lookup import with_short_answer_as_gold
+from ...env.offline.quote_web import rebuilt_url
 from ...env.pages.convert import media_type
 from ..comparisons import can_judge
 from ..demonstrations import read_demonstrations, require_view
@@ -24,6 +25,8 @@ class Inputs:
         data = recipe.data
         if not (data.answers or (data.corpus and data.questions)):
             raise UserError("the recipe needs data.corpus and data.questions, or give --data")
+        if data.declined and not recipe.browser.not_found:
+            raise UserError("data.declined teaches `End: Not found`; set browser.not_found=true")
         self.sources, self.question_files = resolve(data.corpus), resolve(data.questions)
         self.answer_files, more_files = resolve(data.answers), resolve(data.training_questions)
         for source in (*self.sources, *self.question_files, *self.answer_files):
@@ -74,6 +77,19 @@ class Inputs:
         if not self.cited:
             return []
         return [answer for each in self.splits[split] for answer in self.cited.to(each.question)]
+
+    def with_own_pages(self, split: str) -> list[Question]:
+        """Its questions. Where cited answers gave them, the evidence is all that was quoted."""
+
+        def quoted(row: Question) -> list[Reference]:
+            answers = self.cited.to(row.question) if self.cited else []
+            quotes = [quote for each in answers for quote in each.references]
+            if self.sources:
+                return quotes
+            return [each.model_copy(update={"url": rebuilt_url(each)}) for each in quotes]
+
+        rows = self.splits[split]
+        return [row.model_copy(update={"evidence": row.evidence or quoted(row)}) for row in rows]
 
     def _read_comparisons(self, limit: int | None) -> list[Comparison]:
         pairs = [each for path in self.comparison_files for each in read_comparisons(path)]

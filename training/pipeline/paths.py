@@ -34,6 +34,10 @@ class RunPaths:
         return self.demonstrations / "episodes.jsonl"
 
     @property
+    def written_file(self) -> Path:
+        return self.folder / "written" / "episodes.jsonl"
+
+    @property
     def comparisons(self) -> Path:
         return self.folder / "comparisons"
 

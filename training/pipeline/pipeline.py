@@ -48,6 +48,7 @@ from .paths import RunPaths
 from .recipe import Recipe, resolve
 from .run_file import finish_run, start_run
 from .threshold import set_threshold
+from .written import write_demonstrations
 
 PAGE_WINDOWS = 4  # the least length of a page that is rebuilt from quotes
 
@@ -187,6 +188,8 @@ class Pipeline:
         config = {"browser": recipe.browser, "derive": recipe.data.derive}
         config |= {name: True for name, is_on in ways.items() if is_on}
         self._stage(self.run.demonstrations, work, files, **config)
+        if recipe.data.written or recipe.data.declined:
+            write_demonstrations(recipe, self.run, self.inputs.with_own_pages("bc"))
 
     def _derive_from_answers(
         self, web: Corpus, folder: Path, unreached: Counter[str]
@@ -220,9 +223,11 @@ class Pipeline:
             runtime=recipe.runtime,
             seed=recipe.seed,
         )
+        files = [run.demonstrations_file]
+        files += [run.written_file] * bool(recipe.data.written or recipe.data.declined)
         if not recipe.data.corrections:
-            return clone(run.demonstrations_file, recipe.model, self.cloned)
-        clone(run.demonstrations_file, recipe.model, run.first_bc)
+            return clone(files, recipe.model, self.cloned)
+        clone(files, recipe.model, run.first_bc)
         self._corrections()
         clone(run.corrections_file, run.first_bc, self.cloned)
 

@@ -54,8 +54,11 @@ class DataSettings(Settings):
     # Demonstrations take one hop at a time, and search for names. False finds the shortest route.
     by_hops: bool = False
     corrections: int = Field(default=0, ge=0)  # the first clone's episodes that are put right
+    written: int = Field(default=0, ge=0)  # questions that `rag` demonstrates, checked
+    declined: int = Field(default=0, ge=0)  # questions that the expert tries without their pages
 
     ADDED = ("training_questions", "test_share", "kind", "by_hops", "corrections")
+    ADDED += ("written", "declined")
 
 
 class EvaluationSettings(Settings):

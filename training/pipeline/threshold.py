@@ -96,14 +96,14 @@ def _relevance_without_own_pages(expert: Expert, row: Question) -> float | None:
     verdicts = []
 
     def is_hidden(url: str, title: str) -> bool:
-        verdicts.append(_is_own(row, url, title))
+        verdicts.append(is_own(row, url, title))
         return verdicts[-1]
 
     score = replace(expert, web=Without(expert.web, is_hidden)).relevance(row.question)
     return score if any(verdicts) else None
 
 
-def _is_own(row: Question, url: str, title: str) -> bool:
+def is_own(row: Question, url: str, title: str) -> bool:
     """A group is a page or an article, named by its URL or its title."""
     own = [row.group, *(each.url for each in row.evidence)]
     return url_key(url) in map(url_key, filter(None, own)) or bool(title and title == row.group)

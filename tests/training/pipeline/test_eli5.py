@@ -5,13 +5,15 @@ from threading import Thread
 
 import pytest
 
-from webgpt.data import Episode, read_questions, read_records
+from webgpt.data import Episode, UserError, read_questions, read_records
+from webgpt.data.splits import question_id
 from webgpt.data.starter_set import STARTER_QUESTIONS
 from webgpt.data.text import citations
 from webgpt.env import Corpus, check_replay
 from webgpt.env.web import domain
 from webgpt.policy.checkpoint import load_config, read_card
 from webgpt.training import load_recipe
+from webgpt.training.pipeline.pipeline import Pipeline
 
 
 def side(row, answer, score):
@@ -89,3 +91,29 @@ def test_data_of_no_use_is_refused(webgpt, tmp_path):
     (tmp_path / "questions.txt").write_text("Why is the sky blue?\n")
     arguments = ["--data", tmp_path / "questions.txt", "--out", tmp_path / "run"]
     assert "neither comparisons nor answers" in webgpt("run", "eli5", *arguments, ok=False).stderr
+
+
+def test_the_untrained_system_demonstrates_answering_and_declining(
+    release, tiny_settings, flat_reranker, tmp_path
+):
+    own = [f"data.answers={release}", f"data.comparisons={release}", "data.derive=2", "bc.epochs=1"]
+    own += ["data.written=3", "data.declined=3", f"browser.reranker={flat_reranker}"]
+
+    def written(folder, *more):
+        recipe = load_recipe("eli5", [*tiny_settings[1::2], *own, *more])
+        pipeline = Pipeline(recipe, tmp_path / folder)
+        for stage in (pipeline.corpus, pipeline.questions, pipeline.demonstrations, pipeline.bc):
+            stage()
+        episodes = read_records(pipeline.run.written_file, Episode)
+        assert {question_id(each.question) for each in episodes} <= read_card(pipeline.run.bc).seen
+        return pipeline, episodes
+
+    with pytest.raises(UserError, match=r"set browser\.not_found=true"):
+        written("refused")
+    _, answered = written("answers", "browser.not_found=true")
+    assert len(answered) == 3 and all(each.checked and citations(each.answer) for each in answered)
+    pipeline, declined = written("declines", "browser.not_found=true", "rag.expert.threshold=99")
+    assert [each.stop_reason for each in declined] == ["not_found"] * 3
+    for row, episode in zip(pipeline.inputs.with_own_pages("bc"), declined, strict=False):
+        shown = {each.url for results in episode.searches.values() for each in results}
+        assert shown and row.evidence and shown.isdisjoint(each.url for each in row.evidence)

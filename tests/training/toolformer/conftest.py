@@ -28,9 +28,9 @@ def caller(tiny_model, starter_questions, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
-def policy(caller):
-    return Policy(caller, HardwareSettings(precision="fp32"))
+@pytest.fixture(scope="session", params=["tree", "stock"])
+def policy(caller, request):
+    return Policy(caller, HardwareSettings(precision="fp32", engine=request.param))
 
 
 @pytest.fixture(scope="session")
