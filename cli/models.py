@@ -17,6 +17,9 @@ def quieten_libraries() -> None:
 def prepare_for_models() -> None:
     """Call this before transformers is imported."""
     quieten_libraries()
+    # oneDNN keeps a kernel for each shape that it has met, at megabytes each, and most never recur.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor is given back to the system and faulted in again, which
         # costs a fifth of a forward pass on a CPU.

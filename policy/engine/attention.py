@@ -64,8 +64,10 @@ class Segment:
 
     @cached_property
     def blocks(self) -> list[Block]:
-        count = -(-self.length // QUERIES_PER_BLOCK[self.device.type])
-        ends = [self.start + self.length * number // count for number in range(count + 1)]
+        """They end at round numbers, since a CPU compiles a kernel for each new shape."""
+        size = QUERIES_PER_BLOCK[self.device.type]
+        inner = range(self.start // size * size + size, self.stop, size)
+        ends = [self.start, *(inner if self.length > size else ()), self.stop]
         return [Block(self.mask(*each), self.positions, self.device) for each in pairwise(ends)]
 
 
