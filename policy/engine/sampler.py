@@ -15,6 +15,7 @@ from ..model import Policy
 from ..prompts import Prompt
 from ..settings import SamplerSettings
 from ..turns import Decision, Turn, log_softmax
+from .attention import FEW_QUERIES, LEAST_CROWD
 from .choice import Engine
 from .tree import KeyValueCache, TokenTree, common_prefix
 
@@ -36,19 +37,29 @@ class PromptMemory:
         self.trees: list[TokenTree] = []
         self.awaited: set[tuple[int, ...]] = set()  # prompts that a later call will go on from
 
-    def share_prefixes(self, trees: Iterable[TokenTree], engine: Engine) -> None:
-        """Each tree inherits from the nearest of those remembered, and those before it."""
-        by_prompt = attrgetter("prompt")
-        known, self.trees = sorted(self.trees, key=by_prompt), list(trees)
-        kept = [each for each in known if each.prompt in self.awaited]
+    def share_prefixes(
+        self, trees: Iterable[TokenTree], engine: Engine, unread: Iterable[tuple[int, ...]] = ()
+    ) -> None:
+        """Each tree inherits from the nearest of those remembered, and those before it.
+
+        An `unread` prompt's action was forced, so what follows it will need an older tree.
+        """
+        known, self.trees = sorted(self.trees, key=attrgetter("prompt")), list(trees)
+        needed = (_nearest(known, prompt) for prompt in (*self.awaited, *unread))
+        kept = list(dict.fromkeys(filter(None, needed)))
         for tree in kept:
             engine.set_aside(tree)
         for tree in self.trees:
-            at = bisect(known, tree.prompt, key=by_prompt)
-            if neighbours := known[max(at - 1, 0) : at + 1]:
-                tree.inherit(max(neighbours, key=lambda n: common_prefix(n.prompt, tree.prompt)))
-            insort(known, tree, key=by_prompt)
+            if donor := _nearest(known, tree.prompt):
+                tree.inherit(donor)
+            insort(known, tree, key=attrgetter("prompt"))
         self.trees += kept
+
+
+def _nearest(ordered: Sequence[TokenTree], prompt: tuple[int, ...]) -> TokenTree | None:
+    at = bisect(ordered, prompt, key=attrgetter("prompt"))
+    neighbours = ordered[max(at - 1, 0) : at + 1]
+    return max(neighbours, key=lambda each: common_prefix(each.prompt, prompt), default=None)
 
 
 class Draft:
@@ -108,7 +119,7 @@ class Draft:
         """One token on from the last call: a forced one, or the one before a choice."""
         return (self.tree, self.unread.pop(0)) if self.unread else self.state
 
-    def likely_states(self) -> list[State]:
+    def likely_states(self, most: int) -> list[State]:
         """This state and, if the action is copying from its prompt, those that would follow.
 
         Reading them in one pass changes no sample: each token is still drawn in its turn.
@@ -116,7 +127,8 @@ class Draft:
         slots, action = [self.slot], self.turn.action
         is_writing = len(self.turn.decisions) > COMMAND_CHOICES  # as a query of words in view is
         if self.allowed is None or is_free_text(self.allowed) or is_writing:
-            for token in copied_next(self.turn.prompt, action)[: self.room - len(action) - 1]:
+            most = min(self.room - len(action) - 1, most)
+            for token in copied_next(self.turn.prompt, action)[:most]:
                 slots.append(self.tree.child(slots[-1], token))
         return [(self.tree, slot) for slot in slots]
 
@@ -145,10 +157,12 @@ def _tree_passes(drafts: list[Draft], max_tokens: int) -> Iterator[tuple[list[Dr
     by_tree: dict[TokenTree, list[Draft]] = defaultdict(list)
     for draft in drafts:
         by_tree[draft.tree].append(draft)
+    # In a crowd, a longer guess would take a tree out of the one call that attends for all.
+    most = FEW_QUERIES - 1 if len(by_tree) >= LEAST_CROWD else MAX_GUESS
     group, states, size = [], [], 0
     for tree, sharers in by_tree.items():
         distinct = {draft.slot: draft for draft in sharers}.values()
-        likely = [state for draft in distinct for state in draft.likely_states()]
+        likely = [state for draft in distinct for state in draft.likely_states(most)]
         if group and size + tree.unread > max_tokens:
             yield group, states
             group, states, size = [], [], 0
@@ -234,7 +248,8 @@ def sample_turns(
     for draft in drafts:
         if not draft.is_finished:
             unfinished[draft.tree].append(draft)
-    (memory or PromptMemory()).share_prefixes(unfinished, policy.engine)
+    unread = [tree.prompt for p, tree in trees.items() if p.tokens and tree not in unfinished]
+    (memory or PromptMemory()).share_prefixes(unfinished, policy.engine, unread)
     longest = max((len(tree.prompt) for tree in unfinished), default=1)
     size = policy.engine.rows_at_once(policy.device, longest, settings.batch_size)
     part: list[Draft] = []

@@ -41,7 +41,7 @@ def episodes(starter_corpus):
 
 @pytest.fixture
 def scripted(episodes, monkeypatch):
-    """Holds any policy to the episodes' commands, but for a choice of its own at each one's end."""
+    """Holds any policy to the episodes' commands. Each ends in a choice, but the last is forced."""
     commands = {each.question: [step.command for step in each.steps] for each in episodes}
     next_prompt = prompts.next_prompt
 
@@ -50,7 +50,8 @@ def scripted(episodes, monkeypatch):
         if browser.done:
             return prompts.Prompt(prompt.text, answer_grammar(3), 8)
         command = json.dumps(commands[browser.question][len(browser.steps)], ensure_ascii=False)
-        return prompts.Prompt(prompt.text, f'start: {command} " "?', 64)
+        choice = "" if "End" in command else ' " "?'
+        return prompts.Prompt(prompt.text, f"start: {command}{choice}", 64)
 
     monkeypatch.setattr(prompts, "next_prompt", held)
 
@@ -68,7 +69,7 @@ def test_sampling_reads_half_the_tokens_or_fewer(tiny_model, episodes, starter_c
         assert [len(each.episode.references) for each in rollouts] == [3, 3]
         read[view.observation] = sum(sizes)
     assert read["transcript"] <= read["paper"] / 2
-    turns = rollouts[0].turns
+    turns = [each for each in rollouts[0].turns if each.decisions]
     sampled = torch.tensor([each.log_prob for turn in turns for each in turn.decisions])
     assert torch.allclose(score_turns(policy, turns).log_probs, sampled, atol=1e-4)
 
