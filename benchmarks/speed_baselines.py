@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -101,6 +102,7 @@ def plain_ppo_update(
     """Seconds for one update with a padded row for each turn, and a shared value model."""
     model, reference = stock_model(policy, settings), stock_model(policy)
     value = SharedValue(policy).model
+    rollouts = [replace(e, turns=[t for t in e.turns if t.decisions]) for e in rollouts]
     weights = [*trainable(model).values(), *value.parameters()]
     optimizer = torch.optim.Adam(weights, settings.learning_rate, fused=True)
     turns = sorted((t for each in rollouts for t in each.turns), key=lambda t: len(t.prompt))
