@@ -34,7 +34,7 @@ from webgpt.policy.hardware import choose_device, uses_bf16
 from webgpt.policy.prompts import Prompt
 from webgpt.policy.turns import log_softmax, packs, score_turns
 from webgpt.training import load_recipe
-from webgpt.training.pipeline.estimate import needs_of, plan_for
+from webgpt.training.pipeline.estimate import estimate, plan_for
 from webgpt.training.pipeline.pipeline import Pipeline
 from webgpt.training.pipeline.run_file import start_run
 from webgpt.training.pipeline.trial import ENDLESS, build_model, measure, try_stages
@@ -143,7 +143,7 @@ class Bench:
                 shutil.rmtree(pipeline.run.model(method), ignore_errors=True)
         shutil.rmtree(pipeline.run.folder)
         self.failures += [f"{name} ran out of memory" for name in ran if not ran[name].memory]
-        estimated = {each["name"]: each["memory"] for each in needs_of(plan)["stages"]}
+        estimated = {each["name"]: each["memory"] for each in estimate(plan)["stages"]}
         tried = {name: each.memory for name, each in try_stages(plan).items()}
         return {
             name: vars(each) | {"estimated": estimated.get(name), "trial": tried.get(name)}

@@ -95,13 +95,13 @@ def _estimate(
     trial: bool,
 ) -> dict[str, Any]:
     from ..training import load_recipe
-    from ..training.pipeline.estimate import launch_config, needs_of, plan_for, read_launch
+    from ..training.pipeline.estimate import estimate, launch_config, plan_for, read_launch
     from ..training.pipeline.trial import try_stages, why_not
 
     recipe, config = load_recipe(name, overrides, data, downloads=False), launch_config(name)
     launched, sharded = read_launch(config)
     plan = plan_for(recipe, ranks or launched, sharded if fsdp is None else fsdp)
-    needs = needs_of(plan)
+    needs = estimate(plan)
     obstacle = why_not(plan, needs["memory"]) if trial else "--no-trial was given"
     tried = {} if obstacle else {stage: vars(each) for stage, each in try_stages(plan).items()}
     return needs | {"launch_config": config and str(config), "trial": tried, "no_trial": obstacle}

@@ -48,7 +48,7 @@ def _best_match(match: Callable[[str, str], float]) -> Callable[[Question, Answe
     )
 
 
-best_f1 = _best_match(word_f1)
+best_exact_match, best_f1 = _best_match(exact_match), _best_match(word_f1)
 
 
 def word_count(answer: Answer) -> int | None:
@@ -74,7 +74,7 @@ def _stored(name: str) -> Callable[[Question, Answer], float | None]:
 # None means that the metric does not apply to this answer, which then does not count.
 METRICS: dict[str, Callable[[Question, Answer], float | None]] = {
     "correct": correct,
-    "exact_match": _best_match(exact_match),
+    "exact_match": best_exact_match,
     "f1": best_f1,
     "gold_in_quotes": gold_in_quotes,
     "reward": lambda _, answer: answer.reward,

@@ -6,9 +6,20 @@ from typing import Any, Protocol
 
 from ..data.citations import with_plain_markers
 from ..data.records import FORMAT_VERSION, Answer, Question
-from ..data.text import citations, exact_match, strip_citations, word_f1
+from ..data.text import citations, strip_citations
 from .judges.checks import Judge
-from .metrics import copy_rate, correct, difference, estimate, is_answered, known, mean, word_count
+from .metrics import (
+    best_exact_match,
+    best_f1,
+    copy_rate,
+    correct,
+    difference,
+    estimate,
+    is_answered,
+    known,
+    mean,
+    word_count,
+)
 from .refusals import is_declined
 from .relevance import Relevance
 from .report.headline import headline
@@ -129,8 +140,8 @@ def _by_rule(answer: Answer, gold: Question | None) -> dict[str, float | None]:
     if gold and gold.answer.strip():
         values["rouge_l"] = rouge_l(strip_citations(gold.answer), strip_citations(answer.answer))
     if gold and gold.gold_answers:
-        values["exact_match"] = float(any(exact_match(answer.answer, e) for e in gold.gold_answers))
-        values["f1"] = max(word_f1(answer.answer, each) for each in gold.gold_answers)
+        values["exact_match"] = best_exact_match(gold, answer)
+        values["f1"] = best_f1(gold, answer)
         values["correct"] = correct(gold, answer)
         if values["answered"] and not values["declined"]:
             values["correct_when_answered"] = values["correct"]

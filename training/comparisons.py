@@ -8,7 +8,7 @@ from ..data.records import Answer, Comparison, Question
 from ..data.runtime.checkpoints import Checkpoints
 from ..data.runtime.progress import note
 from ..data.text import contains_gold, word_f1
-from ..env.demos.derive import Unreached, answer_from
+from ..env.demos.derive import Unreached, cited_sentences
 from ..env.demos.script import with_scripted_evidence
 from ..env.demos.teacher import short_answer
 from ..evaluation.metrics import gold_in_quotes
@@ -77,7 +77,7 @@ def reference_answers(question: Question, short: bool) -> list[Answer]:
         text = short_answer(question, quotes) if short else question.answer
     except Unreached:
         return []
-    text = text or answer_from("", quotes, {})
+    text = text or cited_sentences(quotes)
     return [Answer(question=question.question, answer=text, references=quotes)] if quotes else []
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from ..records import Page
 from ..text import contains_gold, sentences, words
 from .cells import Row, as_items, as_list, tidy
+from .squad import article_url
 
 COMPARING = ("comparison", "bridge_comparison")  # such a question names its own answer
 
@@ -54,7 +54,7 @@ def question_fields(row: Row) -> dict[str, Any] | None:
         "answer": "",
         "gold_answers": [each for each in dict.fromkeys(golds) if each and is_answerable],
         "evidence": [
-            {"title": each.title, "url": page_url(each.title), "extract": extract}
+            {"title": each.title, "url": article_url(each.title), "extract": extract}
             for each in paragraphs
             for extract in each.extracts()
         ],
@@ -62,16 +62,12 @@ def question_fields(row: Row) -> dict[str, Any] | None:
     }
 
 
-def page_url(title: str) -> str:
-    return "https://en.wikipedia.org/wiki/" + quote(title.replace(" ", "_"), safe="(),:")
-
-
 def as_pages(paragraphs: Iterable[Paragraph]) -> Iterator[Page]:
     """A page for each title. Questions share paragraphs, which the sets punctuate differently."""
     titles: dict[str, str] = {}
     texts: dict[str, dict[str, str]] = {}  # by URL, and then by their words alone
     for each in paragraphs:
-        text, url = " ".join(filter(None, each.sentences)), page_url(each.title)
+        text, url = " ".join(filter(None, each.sentences)), article_url(each.title)
         titles.setdefault(url, each.title)
         texts.setdefault(url, {}).setdefault("".join(words(text)), text)
     for url, own in texts.items():

@@ -76,11 +76,15 @@ def squad_questions(path: Path) -> list[Question]:
     return questions
 
 
+def article_url(title: str) -> str:
+    return "https://en.wikipedia.org/wiki/" + quote(title.replace(" ", "_"), safe="(),:")
+
+
 def _paragraphs(path: Path) -> Iterator[tuple[Page, list[_Item]]]:
     counts: Counter[str] = Counter()  # by title, since some files repeat an article
     for article in validate(_File, read_json(path), str(path)).data:
         title = unquote(article.title).replace("_", " ")
-        address = "https://en.wikipedia.org/wiki/" + quote(title.replace(" ", "_"), safe="(),:")
+        address = article_url(title)
         for paragraph in article.paragraphs:
             counts[title] += 1
             url = f"{address}?paragraph={counts[title]}"

@@ -94,7 +94,7 @@ def demonstrate(row: Question, web: Web, settings: BrowserSettings, partial: boo
         browser.step("End: Answer")
 
     renumbered = {n: quoted.index(target) + 1 for n, target in targets.items() if target in quoted}
-    written = answer_from(answer, browser.references, renumbered)
+    written = _answer_from(answer, browser.references, renumbered)
     if not citations(written):
         raise missed
     episode = browser.episode(written, "derived")
@@ -172,14 +172,19 @@ def _pages_holding(
             yield from holding(result.url)
 
 
-def answer_from(answer: str, references: list[Reference], numbers: dict[int, int]) -> str:
+def cited_sentences(references: list[Reference]) -> str:
+    """The quotes themselves as an answer."""
+    return " ".join(
+        cite(sentence, number)
+        for number, reference in enumerate(references, start=1)
+        for sentence in sentences(reference.extract)
+    )
+
+
+def _answer_from(answer: str, references: list[Reference], numbers: dict[int, int]) -> str:
     """`numbers` has, for each piece of evidence that was quoted, the number that it now has."""
     if not answer.strip():
-        return " ".join(
-            cite(sentence, number)
-            for number, reference in enumerate(references, start=1)
-            for sentence in sentences(reference.extract)
-        )
+        return cited_sentences(references)
     if not numbers.keys() >= set(citations(answer)):
         # A sentence that cites nothing goes too: it may lean on one that has gone.
         answer = " ".join(

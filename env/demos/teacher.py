@@ -14,7 +14,7 @@ from ..browser import Browser
 from ..document import overlap
 from ..offline.terms import query_terms
 from ..web import Web, url_key
-from .derive import Unreached, answer_from
+from .derive import Unreached, cited_sentences
 from .expert import moves_to, names_in
 
 
@@ -82,7 +82,7 @@ class Teacher:
         ]
 
     def _answer(self, references: list[Reference]) -> str:
-        return short_answer(self.row, references) if self.short else answer_from("", references, {})
+        return short_answer(self.row, references) if self.short else cited_sentences(references)
 
 
 def short_answer(row: Question, references: list[Reference]) -> str:

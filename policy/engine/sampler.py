@@ -217,7 +217,8 @@ def _drawn(log_probs: Tensor, rows: list[int], numbers: list[float]) -> list[int
     for row, number in zip(rows, numbers, strict=True):
         columns.append(len(table[row]))
         table[row].append(number)
-    padded = [each + [0] * (max(columns) + 1 - len(each)) for each in table]
+    width = max(columns) + 1
+    padded = [each + [0] * (width - len(each)) for each in table]
     targets = cumulative.new_tensor(padded) * cumulative[:, -1:]
     return torch.searchsorted(cumulative, targets, right=True)[rows, columns].tolist()
 

@@ -18,7 +18,7 @@ from webgpt.data.splits import question_id
 from webgpt.policy import Actor
 from webgpt.policy.checkpoint import read_card
 from webgpt.training import PPOSettings, load_recipe, run_pipeline
-from webgpt.training.pipeline.estimate import estimate, launch_config, read_launch
+from webgpt.training.pipeline.estimate import estimate, launch_config, plan_for, read_launch
 from webgpt.training.pipeline.trial import measure
 
 GIB = 2**30
@@ -107,7 +107,7 @@ def test_the_paper_recipe_runs_when_it_is_shrunk(tiny_model, tiny_baseline, tmp_
 def stage(tiny_model, tiny_baseline):
     def estimated(name, *overrides, **launch):
         tiny = [f"model={tiny_model}", "reward_model=none", *tiny_baseline]
-        stages = estimate(load_recipe("starter", [*tiny, *overrides]), **launch)["stages"]
+        stages = estimate(plan_for(load_recipe("starter", [*tiny, *overrides]), **launch))["stages"]
         return next((each for each in stages if each["name"] == name), None)
 
     return estimated

@@ -70,12 +70,8 @@ def read_launch(path: Path | None) -> tuple[int, bool]:
         raise UserError(f"{path}: not a config for accelerate launch") from error
 
 
-def estimate(recipe: Recipe, ranks: int = 1, sharded: bool = False) -> dict[str, Any]:
-    """Sizes are in bytes, and a stage's memory is that of each rank. The GPUs need not be here."""
-    return needs_of(plan_for(recipe, ranks, sharded))
-
-
 def plan_for(recipe: Recipe, ranks: int = 1, sharded: bool = False) -> "Plan":
+    """The GPUs need not be here."""
     if ranks < 1:
         raise UserError(f"there must be at least one rank, not {ranks}")
     hardware = recipe.hardware
@@ -86,7 +82,8 @@ def plan_for(recipe: Recipe, ranks: int = 1, sharded: bool = False) -> "Plan":
     return Plan(recipe, Machine(device, bf16, ranks, sharded and ranks > 1))
 
 
-def needs_of(plan: "Plan") -> dict[str, Any]:
+def estimate(plan: "Plan") -> dict[str, Any]:
+    """Sizes are in bytes, and a stage's memory is that of each rank."""
     recipe = plan.recipe
     is_live = bool(recipe.search or (recipe.web and is_live_web(Path(recipe.web).expanduser())))
 

@@ -330,10 +330,8 @@ class Pipeline:
     def force(self) -> None:
         """Marks the stages that run a user's code, so that they and all that follow run again."""
         stages = [each for each in self.run.stages() if read_manifest(each)["own_code"]]
-        if self.recipe.reward_function not in (
-            None,
-            outcome.__name__,
-        ):  # unfinished, it has no manifest
+        # A stage that is unfinished has no manifest to say so.
+        if self.recipe.reward_function not in (None, outcome.__name__):
             stages += map(self.run.model, self.recipe.methods)
         for stage in on_main(lambda: stages):
             mark_stale(stage)

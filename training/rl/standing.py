@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...data.records import Question
 from ...data.runtime.ranks import gather, pooled
-from ...env.demos.derive import answer_from
+from ...env.demos.derive import cited_sentences
 from ...policy.rollouts import Rollout
 from ...reward.selection import with_floor
 from .batch import Batch
@@ -32,7 +32,7 @@ def with_standings(
     for at, count in places:
         episode = rollouts[at].episode
         quotes = episode.references[:count]
-        changes = {"references": quotes, "answer": answer_from("", quotes, {})}
+        changes = {"references": quotes, "answer": cited_sentences(quotes)}
         partial.append(episode.model_copy(update=changes | {"stop_reason": "answer"}))
     asked = [questions[rollouts[at].group] for at, _ in places]
     scores = dict(zip(places, reward(partial, asked), strict=True))

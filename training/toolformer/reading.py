@@ -53,10 +53,8 @@ def log_probs_at(policy: Policy, wanted: Sequence[Slots]) -> Iterator[Tensor]:
 @torch.no_grad()
 def _row_by_row(policy: Policy, tree: TokenTree, slots: list[int]) -> Tensor:
     """Without a cache, as each of its hundreds of branches would need a copy of the prompt's."""
-    bare, size = (
-        copy(tree),
-        max(4 * TOKENS_PER_PASS[policy.device.type] // (max(tree.positions) + 1), 1),
-    )
+    size = max(4 * TOKENS_PER_PASS[policy.device.type] // (max(tree.positions) + 1), 1)
+    bare = copy(tree)
     bare.cache = None
     parts = ([(bare, slot) for slot in slots[at : at + size]] for at in range(0, len(slots), size))
     return torch.cat([policy.logits(each) for each in parts]).log_softmax(-1)
